@@ -1,0 +1,21 @@
+/* SHA-256 (FIPS 180-4). */
+#ifndef ETS_CRYPTO_SHA256_H
+#define ETS_CRYPTO_SHA256_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define ETS_SHA256_SIZE 32U
+
+typedef struct {
+    uint32_t state[8];
+    uint8_t block[64];
+    uint32_t length;
+} ets_sha256;
+
+void ets_sha256_init(ets_sha256 *hash);
+void ets_sha256_update(ets_sha256 *hash, const void *data, size_t size);
+/* Also wipes `hash`. */
+void ets_sha256_final(ets_sha256 *hash, uint8_t digest[ETS_SHA256_SIZE]);
+
+#endif

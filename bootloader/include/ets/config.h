@@ -1,0 +1,52 @@
+/* The build's options, as cmake/etsboot.cmake defines them, and the record of them that
+ * `sign-update provision` finds in a bootloader's binary. */
+#ifndef ETS_CONFIG_H
+#define ETS_CONFIG_H
+
+#include <stdint.h>
+
+#include "ets/port.h"
+
+/* COSE algorithm numbers. */
+#define ETS_ALG_NONE 0
+#define ETS_ALG_ML_DSA_44 (-48)
+#define ETS_ALG_ML_DSA_65 (-49)
+#define ETS_ALG_ML_DSA_87 (-50)
+#define ETS_ALG_FALCON_512 (-70201)
+#define ETS_ALG_FALCON_1024 (-70202)
+#define ETS_ALG_ED25519 (-19)
+#define ETS_ALG_ECDSA_P256 (-9)
+#define ETS_ALG_ML_KEM_768 (-70002)
+#define ETS_ALG_ML_KEM_1024 (-70003)
+#define ETS_ALG_X_WING (-70004)
+
+/* From the build:
+ *   ETS_SIGNATURES     the ETS_ALG_ numbers that it verifies, separated by commas;
+ *                      also ETS_WITH_ML_DSA_65 and so on, defined for each
+ *   ETS_KEM            an ETS_ALG_ number; ETS_ALG_NONE for a device without a key
+ *   ETS_SHARES         2 to 8
+ *   ETS_VERIFICATIONS  how many times the gate computes its chain, 1 to 4
+ *   ETS_OVERWRITE      1 in overwrite-only mode, else 0
+ *   ETS_PREPARED       1 if it can use prepared trust anchors, else 0 */
+
+typedef struct {
+    char magic[12];
+    uint32_t version;
+    int32_t signatures[8]; /* unused entries are 0 */
+    int32_t kem;
+    uint8_t shares;
+    uint8_t verifications;
+    uint8_t overwrite;
+    uint8_t prepared;
+    ets_geometry geometry;
+} ets_build_record;
+
+/* A port defines one record, and returns its geometry from ets_port_geometry(), which keeps the
+ * linker from dropping it: `static const ets_build_record record = {ETS_BUILD, .geometry = ...};`
+ */
+#define ETS_BUILD                                                                          \
+    .magic = "etsboot\0bld", .version = 1, .signatures = {ETS_SIGNATURES}, .kem = ETS_KEM, \
+    .shares = ETS_SHARES, .verifications = ETS_VERIFICATIONS, .overwrite = ETS_OVERWRITE,  \
+    .prepared = ETS_PREPARED
+
+#endif

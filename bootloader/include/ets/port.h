@@ -1,0 +1,62 @@
+/* What a port gives the core. docs/porting.md walks through it. */
+#ifndef ETS_PORT_H
+#define ETS_PORT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "ets/status.h"
+
+typedef enum {
+    ETS_AREA_IDENTITY,
+    ETS_AREA_KEY,
+    ETS_AREA_STATE,
+    ETS_AREA_PRIMARY,
+    ETS_AREA_SECONDARY,
+    ETS_AREA_COUNT
+} ets_area;
+
+#define ETS_WRITE_SIZE_MAX 32U
+
+typedef struct {
+    uint32_t address;     /* for the port and for provisioning; the core uses offsets */
+    uint32_t size;        /* for the state area and the slots, a whole number of sectors */
+    uint32_t sector_size; /* the unit of erasing: a power of two, at least 512 */
+} ets_extent;
+
+typedef struct {
+    ets_extent area[ETS_AREA_COUNT];
+    uint32_t write_size;   /* the unit of programming: a power of two up to ETS_WRITE_SIZE_MAX */
+    uint32_t erased_value; /* 0xff or 0x00 */
+} ets_geometry;
+
+const ets_geometry *ets_port_geometry(void);
+
+/* Flash, for the state area and the slots. Each returns when the operation is complete, with
+ * ETS_ERR_FLASH if it failed; the core tries again. A read of a word that was torn by a power cut
+ * may instead give ETS_ERR_UNREADABLE (an ECC error). Reads have any alignment. */
+ETS_MUST_CHECK ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size);
+
+/* `offset` and `size` are multiples of the write size, and `data` is 4-byte aligned. */
+ETS_MUST_CHECK ets_status ets_port_program(ets_area area, uint32_t offset, const void *data,
+                                           size_t size);
+
+/* Erases the one sector that starts at `offset`. */
+ETS_MUST_CHECK ets_status ets_port_erase(ets_area area, uint32_t offset);
+
+/* The identity and key areas are in internal, memory-mapped flash, 4-byte aligned. Only kem/ asks
+ * for the key, and only with a token from the gate. */
+const void *ets_port_identity(void);
+const void *ets_port_key(void);
+
+/* Raw bytes from the hardware's generator; the core tests their health. Gives ETS_ERR_ENTROPY
+ * after a bounded wait if there are none. */
+ETS_MUST_CHECK ets_status ets_port_entropy(uint8_t *out, size_t size);
+
+/* Called before every flash operation and every signature verification. */
+void ets_port_feed_watchdog(void);
+
+/* One line of text, without its line end. It never holds a secret. */
+void ets_port_log(const char *line);
+
+#endif

@@ -1,0 +1,64 @@
+/* Results of every fallible function. */
+#ifndef ETS_STATUS_H
+#define ETS_STATUS_H
+
+#include <stdint.h>
+
+/* Append only: the state area stores these numbers, and scripts match these names. */
+#define ETS_ERRORS(X)                           \
+    X(1, FLASH, "flash-failed")                 \
+    X(2, UNREADABLE, "flash-unreadable")        \
+    X(3, ENTROPY, "no-entropy")                 \
+    X(4, FAULT, "fault-detected")               \
+    X(5, GEOMETRY, "bad-geometry")              \
+    X(6, IDENTITY, "bad-identity")              \
+    X(7, STATE, "bad-state")                    \
+    X(8, KEY, "bad-device-key")                 \
+    X(9, NO_PACKAGE, "no-package")              \
+    X(10, TOO_NEW, "format-too-new")            \
+    X(11, HEADER, "bad-header")                 \
+    X(12, TLV, "bad-tlv")                       \
+    X(13, ENVELOPE, "bad-envelope")             \
+    X(14, MANIFEST, "bad-manifest")             \
+    X(15, TOO_LARGE, "too-large")               \
+    X(16, SIGNATURE, "bad-signature")           \
+    X(17, UNTRUSTED, "untrusted-signer")        \
+    X(18, POLICY, "too-few-signatures")         \
+    X(19, REVOCATION, "revocation-not-allowed") \
+    X(20, VENDOR, "wrong-vendor")               \
+    X(21, CLASS, "wrong-class")                 \
+    X(22, ROLLBACK, "rollback")                 \
+    X(23, DIGEST, "bad-digest")                 \
+    X(24, NOT_ENCRYPTED, "not-encrypted")       \
+    X(25, RECIPIENT, "wrong-recipient")         \
+    X(26, FLEET_PROOF, "bad-fleet-proof")       \
+    X(27, UNWRAP, "key-unwrap-failed")          \
+    X(28, REQUEST, "bad-request")               \
+    X(29, NOT_CONFIRMED, "not-confirmed")       \
+    X(30, BACKUP, "bad-backup")                 \
+    X(31, UNFINISHED, "swap-unfinished")        \
+    X(32, ON_TRIAL, "on-trial")
+
+typedef enum {
+    /* Many bits from zero and from every error, so that a glitch is unlikely to produce it. */
+    ETS_OK = 0x5ac3a53c,
+#define ETS_ENUMERATOR(number, id, name) ETS_ERR_##id = (number),
+    ETS_ERRORS(ETS_ENUMERATOR)
+#undef ETS_ENUMERATOR
+} ets_status;
+
+#define ETS_MUST_CHECK __attribute__((warn_unused_result))
+
+/* Returns from the calling function unless `call` succeeds. */
+#define ETS_TRY(call)                    \
+    do {                                 \
+        const ets_status tried = (call); \
+        if (tried != ETS_OK) {           \
+            return tried;                \
+        }                                \
+    } while (0)
+
+/* "ok", a name from the table above, or "unknown". */
+const char *ets_status_name(ets_status status);
+
+#endif

@@ -1,0 +1,26 @@
+/* EtS decapsulation: the only code that sees the device key. */
+#ifndef ETS_KEM_KEM_H
+#define ETS_KEM_KEM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "ets/status.h"
+#include "gate/token.h"
+
+/* SHAKE256(ss || SHA3-256(c), 64). Secret: the caller wipes it. */
+typedef struct {
+    uint8_t k[32];
+    uint8_t backup_secret[32];
+} ets_kem_secrets;
+
+/* Decrypts with no re-encryption, which is safe only for a ciphertext that the gate has passed.
+ * Reads no byte of the key after ETS_ERR_FAULT (the token does not vouch for `ciphertext`) or
+ * ETS_ERR_ENTROPY. ETS_ERR_KEY: the key area is not one for this build. */
+ETS_MUST_CHECK ets_status ets_kem_decapsulate(ets_kem_secrets *out, const ets_token *token,
+                                              const uint8_t *ciphertext, size_t size);
+
+/* A public nonce from health-tested entropy. Does not touch the key. */
+ETS_MUST_CHECK ets_status ets_kem_nonce(uint8_t nonce[16]);
+
+#endif

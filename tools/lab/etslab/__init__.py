@@ -1,0 +1,1 @@
+"""Benchmarks and campaigns. Run them through the Makefile; nothing here is a public API."""

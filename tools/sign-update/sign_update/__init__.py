@@ -1,0 +1,1 @@
+"""Post-quantum signed and encrypted firmware updates for etsboot."""
