@@ -1,0 +1,231 @@
+"""A board's memory map, read from its board.toml.
+
+The firmware build runs this module too, so it needs only the standard library.
+"""
+
+import itertools
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sign_update.errors import SignUpdateError
+
+TRAILER_SIZE = 128
+"""Bytes at the end of each slot that are kept for MCUboot's trailer."""
+
+_REQUIRED_AREAS = ("bootloader", "identity", "key", "state", "primary", "secondary")
+_ERASED_AREAS = ("state", "primary", "secondary", "storage")
+_MAX_FILE_SIZE = 64 * 1024
+_MAX_SECTORS = 65536
+_MAX_MEMORY = 256 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A range of flash. Where its sectors differ in size, `sector_size` is the largest."""
+
+    address: int
+    size: int
+    sector_size: int
+
+    @property
+    def end(self) -> int:
+        """The first address past the range."""
+        return self.address + self.size
+
+
+@dataclass(frozen=True)
+class Board:
+    """What board.toml says, checked."""
+
+    name: str
+    folder: Path
+    description: str
+    cpu: str
+    probe_target: str | None
+    """pyOCD's name for the chip."""
+    protection: str | None
+    """The chip's procedure for its debug port, in sign_update.device."""
+    sectors: Sequence[range]
+    """The addresses of each unit of erasing, in order."""
+    ram: Sequence[range]
+    areas: Mapping[str, Extent]
+    write_size: int
+    erased_value: int
+    option_words: Mapping[int, int]
+    """32-bit words outside the flash array that every device needs, by address."""
+    lock_debug_words: Mapping[int, int]
+    """The same for closing the debug port; empty if a HEX file cannot do it."""
+
+    @property
+    def flash(self) -> range:
+        """The addresses of the whole flash array."""
+        return range(self.sectors[0].start, self.sectors[-1].stop)
+
+    @property
+    def update_offset(self) -> int:
+        """Where an update starts in the secondary slot, in swap mode."""
+        return max(self.areas["primary"].sector_size, self.areas["secondary"].sector_size)
+
+    @property
+    def max_package(self) -> int:
+        """The size of the largest package that can be installed, in swap mode."""
+        room = self.areas["secondary"].size - self.update_offset
+        return min(self.areas["primary"].size, room) - TRAILER_SIZE
+
+
+def _boards_folder() -> Path:
+    """The copy inside an installed wheel, or else the checkout's."""
+    package = Path(__file__).resolve().parent
+    return package / "boards" if (package / "boards").is_dir() else package.parents[2] / "boards"
+
+
+def board_names() -> list[str]:
+    """The boards that come with etsboot."""
+    return sorted(path.parent.name for path in _boards_folder().glob("*/board.toml"))
+
+
+def load_board(name: str) -> Board:
+    """Load one of `board_names()`, or the board whose folder or board.toml is at that path."""
+    path = _boards_folder() / name if name in board_names() else Path(name)
+    try:
+        if path.is_dir():
+            path /= "board.toml"
+        if not path.is_file():
+            raise SignUpdateError(
+                f"unknown board {name!r}: choose from {', '.join(board_names())}, "
+                "or give a folder that holds a board.toml"
+            )
+        if path.stat().st_size > _MAX_FILE_SIZE:
+            raise ValueError(f"larger than {_MAX_FILE_SIZE // 1024} KiB")
+        data = path.read_bytes()
+        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        text = "\n".join(data.decode(encoding, errors="replace").splitlines())
+        board = _parse(path.resolve().parent, tomllib.loads(text))
+        _check_layout(board)
+    except OSError as error:
+        raise SignUpdateError(f"{path}: {error.strerror}") from None
+    except RecursionError:
+        raise SignUpdateError(f"{path}: nested too deeply") from None
+    except ValueError as error:
+        raise SignUpdateError(f"{path}: {error}") from None
+    return board
+
+
+def _table(value: Any, where: str, required: Sequence[str], optional: Sequence[str] = ()) -> Any:
+    if not isinstance(value, dict):
+        raise ValueError(f"{where} must be a table")
+    for key in value:
+        if key not in (*required, *optional):
+            raise ValueError(f"{where} has an unknown key {key!r}")
+    for key in required:
+        if key not in value:
+            raise ValueError(f"{where} needs the key {key!r}")
+    return value
+
+
+def _word(value: Any, where: str) -> int:
+    if type(value) is not int or not 0 <= value < 1 << 32:
+        raise ValueError(f"{where} must be a whole number from 0 to 0xffffffff")
+    return value
+
+
+def _text(value: Any, where: str) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{where} must be a string")
+    return value
+
+
+def _pair(value: Any, where: str, first: str, second: str) -> tuple[int, int]:
+    table = _table(value, where, (first, second))
+    return _word(table[first], f"{where}.{first}"), _word(table[second], f"{where}.{second}")
+
+
+def _pairs(value: Any, where: str, first: str, second: str) -> list[tuple[int, int]]:
+    if not isinstance(value, list):
+        raise ValueError(f"{where} must be a list of tables")
+    return [_pair(item, where, first, second) for item in value]
+
+
+def _span(address: int, kib: int, where: str) -> range:
+    if address % 1024 or not 0 < kib * 1024 <= min(_MAX_MEMORY, (1 << 32) - address):
+        raise ValueError(f"{where} must start on a 1 KiB boundary and hold 1 KiB to 256 MiB")
+    return range(address, address + kib * 1024)
+
+
+def _sectors(flash: Any) -> list[range]:
+    runs = _pairs(flash["sectors"], "flash.sectors", "count", "kib")
+    if not 0 < sum(count for count, _ in runs) <= _MAX_SECTORS:
+        raise ValueError(f"flash must have 1 to {_MAX_SECTORS} sectors")
+    if any(kib.bit_count() != 1 for _, kib in runs):
+        raise ValueError("each sector's size must be a power of two")
+    whole = _span(_word(flash["address"], "flash.address"), sum(n * k for n, k in runs), "flash")
+    sizes = [kib * 1024 for count, kib in runs for _ in range(count)]
+    edges = itertools.accumulate(sizes, initial=whole.start)
+    return list(itertools.starmap(range, itertools.pairwise(edges)))
+
+
+def _area(name: str, value: Any, sectors: Sequence[range]) -> Extent:
+    where = f"areas.{name}"
+    span = _span(*_pair(value, where, "address", "kib"), where)
+    if span.start < sectors[0].start or span.stop > sectors[-1].stop:
+        raise ValueError(f"{where} is not within the flash")
+    touched = [s for s in sectors if s.start < span.stop and span.start < s.stop]
+    if name in _ERASED_AREAS:
+        if (touched[0].start, touched[-1].stop) != (span.start, span.stop):
+            raise ValueError(f"{where} must start and end on a sector boundary")
+        if len({len(sector) for sector in touched}) != 1:
+            raise ValueError(f"{where} must have sectors of one size")
+    return Extent(span.start, len(span), max(map(len, touched)))
+
+
+def _parse(folder: Path, top: Any) -> Board:
+    _table(
+        top,
+        "the file",
+        ("cpu", "flash", "ram", "areas"),
+        ("description", "probe", "options"),
+    )
+    flash = _table(top["flash"], "flash", ("address", "sectors", "write_size", "erased_value"))
+    areas = _table(top["areas"], "areas", _REQUIRED_AREAS, ("storage",))
+    options = _table(top.get("options", {}), "options", (), ("always", "lock_debug"))
+    probe = _table(top.get("probe", {}), "probe", (), ("target", "protection"))
+    sectors = _sectors(flash)
+
+    def words(key: str) -> dict[int, int]:
+        return dict(_pairs(options.get(key, []), f"options.{key}", "address", "value"))
+
+    return Board(
+        name=folder.name,
+        folder=folder,
+        description=_text(top.get("description", folder.name), "description"),
+        cpu=_text(top["cpu"], "cpu"),
+        probe_target=_text(probe.get("target", ""), "probe.target") or None,
+        protection=_text(probe.get("protection", ""), "probe.protection") or None,
+        sectors=sectors,
+        ram=[_span(*bank, "ram") for bank in _pairs(top["ram"], "ram", "address", "kib")],
+        areas={name: _area(name, value, sectors) for name, value in areas.items()},
+        write_size=_word(flash["write_size"], "flash.write_size"),
+        erased_value=_word(flash["erased_value"], "flash.erased_value"),
+        option_words=words("always"),
+        lock_debug_words=words("lock_debug"),
+    )
+
+
+def _check_layout(board: Board) -> None:
+    if board.write_size not in (1, 2, 4, 8, 16, 32):
+        raise ValueError("flash.write_size must be 1, 2, 4, 8, 16 or 32")
+    if board.erased_value not in (0x00, 0xFF):
+        raise ValueError("flash.erased_value must be 0xff or 0x00")
+    if not board.ram:
+        raise ValueError("ram needs at least one bank")
+    spans = [(area.address, area.end, f"areas.{name}") for name, area in board.areas.items()]
+    spans += [(bank.start, bank.stop, "ram") for bank in board.ram]
+    for (_, end, first), (start, _, second) in itertools.pairwise(sorted(spans)):
+        if start < end:
+            raise ValueError(f"{first} and {second} overlap")
+    state = board.areas["state"]
+    if state.size % (2 * state.sector_size):
+        raise ValueError("areas.state needs an even number of sectors, for its two banks")
