@@ -1,0 +1,111 @@
+/* The pull client: fetches an update from a folder that `sign-update publish` wrote.
+ *
+ * It needs a byte stream to the server (below), and what ets/app.h needs of a port. It uses no
+ * heap and no clock, and stores nothing but the package: after a reset it finds its place in the
+ * secondary slot. docs/pull-client.md has an example and the limits. */
+#ifndef ETS_PULL_H
+#define ETS_PULL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "ets/app.h"
+
+typedef struct ets_pull_link ets_pull_link;
+
+/* A TCP or TLS connection to the one server. Every call must give up after a bounded wait. To carry
+ * state, make this the first member of a larger struct. */
+struct ets_pull_link {
+    /* Connects. After a failure, close() is not called. */
+    bool (*open)(ets_pull_link *self);
+    /* Sends all of `data`. */
+    bool (*send)(ets_pull_link *self, const void *data, size_t size);
+    /* Waits for 1 to `size` bytes and returns how many came; 0 if the server closed the
+     * connection; a negative number after an error or a timeout. */
+    int (*receive)(ets_pull_link *self, void *out, size_t size);
+    void (*close)(ets_pull_link *self);
+};
+
+/* The strings and the link must outlive the client. */
+typedef struct {
+    ets_pull_link *link;
+    const char *host;    /* for the Host header: "updates.example.com", or "192.0.2.1:8080" */
+    const char *path;    /* the folder on the server, as in its URL: "/sensor", or "/" */
+    const char *headers; /* NULL, or more request headers, each ending in "\r\n" */
+    uint32_t interval_s; /* the mean wait between polls; 0 for an hour */
+    uint32_t retry_s;    /* the first wait after a failure; 0 for 10 seconds */
+    uint32_t seed;       /* for the jitter: random, or at least different on each device */
+    bool permanent;      /* install for good, with no trial */
+    /* NULL, or told how much of the package is stored. */
+    void (*progress)(ets_pull_link *link, uint32_t stored, uint32_t size);
+} ets_pull_config;
+
+/* Append only. */
+typedef enum {
+    ETS_PULL_READY,         /* an update is stored, checked and requested: reset to install it */
+    ETS_PULL_UP_TO_DATE,    /* the offered release is running */
+    ETS_PULL_NO_RELEASE,    /* the server offers nothing to this device */
+    ETS_PULL_ON_TRIAL,      /* the running image is unconfirmed; the server was not asked */
+    ETS_PULL_FAILED_BEFORE, /* the bootloader reverted or refused the offered version; see error */
+    ETS_PULL_REFUSED,       /* the offered release fails a check; see error */
+    ETS_PULL_LINK_FAILED,   /* no connection, or it was lost; what was stored is kept */
+    ETS_PULL_BAD_RESPONSE,  /* an HTTP error (see http_status), or not what publish writes */
+    ETS_PULL_FLASH_FAILED,  /* see error */
+    ETS_PULL_BAD_CONFIG,    /* a member is missing, or host, path or headers is malformed */
+} ets_pull_result;
+
+typedef struct {
+    ets_pull_result result;
+    ets_status error;     /* the cause, where the result has one; else ETS_OK */
+    uint16_t http_status; /* of the last response, or 0 */
+    ets_version version;  /* of the offered release, or zeros; only a claim unless READY */
+    uint32_t wait_s;      /* until the next poll: backed off, jittered, at least 1 */
+} ets_pull_report;
+
+/* A fleet record at depth 24 with an ML-KEM-1024 ciphertext takes 2,434 bytes. */
+#define ETS_PULL_RECORD_MAX 2448U
+
+/* A release as the server's index describes it. Private. */
+typedef struct {
+    uint8_t id[16];
+    uint8_t header[32];
+    uint8_t image_digest[32];
+    uint32_t shared_size;
+    uint32_t record_size;
+} ets_pull_offer;
+
+/* The client's memory, about 2.7 KiB. Its members are private. */
+typedef struct {
+    ets_pull_config config;
+    uint32_t jitter;
+    uint32_t failures; /* polls in a row that failed and stored nothing */
+    uint32_t erasures; /* times since the reset that a download had to erase */
+    bool ready;
+    bool forgive;
+    bool hesitated;
+
+    ets_pull_offer offer; /* the release in hand, which the rest describes */
+    bool has_record;
+    bool checked;
+    uint8_t bad_downloads;
+    uint8_t polls_to_skip; /* before a refused release gets another look */
+    ets_status refusal;
+    uint8_t record[ETS_PULL_RECORD_MAX];
+} ets_pull;
+
+void ets_pull_init(ets_pull *pull, const ets_pull_config *config);
+
+/* Asks the server once, and downloads the update if there is one. Blocks until that is done or has
+ * failed, and leaves the link closed. Nothing else may write to the secondary slot meanwhile.
+ * Needs 3 KiB of stack more than ets_check_update(), and what the link needs. */
+ets_pull_report ets_pull_poll(ets_pull *pull);
+
+/* Until the next reset, takes even a version that was reverted or refused. For an application that
+ * knows the release was not at fault: after a power cut in its trial, say. */
+void ets_pull_forgive(ets_pull *pull);
+
+/* "ready", "up-to-date", "no-release" and so on. */
+const char *ets_pull_result_name(ets_pull_result result);
+
+#endif

@@ -1,0 +1,161 @@
+#include "slot.h"
+
+#include <string.h>
+
+#include "bytes.h"
+#include "crypto/sha256.h"
+#include "ets/port.h"
+
+#define TRAILER_SIZE 128U
+
+static uint32_t smaller(uint32_t a, uint32_t b)
+{
+    return a < b ? a : b;
+}
+
+static const ets_extent *secondary(void)
+{
+    return &ets_port_geometry()->area[ETS_AREA_SECONDARY];
+}
+
+static ets_status read_update(uint32_t offset, uint8_t *out, size_t size)
+{
+    return ets_port_read(ETS_AREA_SECONDARY, ets_update_offset() + offset, out, size);
+}
+
+static bool is_erased(const uint8_t *bytes, uint32_t size)
+{
+    const uint32_t erased = ets_port_geometry()->erased_value;
+    for (uint32_t i = 0; i < size; i++) {
+        if (bytes[i] != erased) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* `offset` counts from the start of the slot. What cannot be read is not blank. */
+static bool is_blank(uint32_t offset, uint32_t size)
+{
+    uint8_t bytes[ETS_SLOT_BLOCK];
+    return ets_port_read(ETS_AREA_SECONDARY, offset, bytes, size) == ETS_OK &&
+           is_erased(bytes, size);
+}
+
+bool ets_slot_find_resume(const uint8_t header[32], uint32_t size, uint32_t *offset)
+{
+    uint8_t stored[ETS_PULL_HEADER_SIZE];
+    if (read_update(0, stored, sizeof stored) != ETS_OK ||
+        memcmp(stored, header, sizeof stored) != 0 ||
+        !is_blank(secondary()->size - TRAILER_SIZE, TRAILER_SIZE)) {
+        return false;
+    }
+    uint32_t last = (size - 1) / ETS_SLOT_BLOCK * ETS_SLOT_BLOCK;
+    while (last > 0 && is_blank(ets_update_offset() + last, smaller(ETS_SLOT_BLOCK, size - last))) {
+        last -= ETS_SLOT_BLOCK;
+    }
+    *offset = last > 0 ? last - ETS_SLOT_BLOCK : 0;
+    return true;
+}
+
+static ets_status erase_sector(uint32_t offset)
+{
+    ets_port_feed_watchdog();
+    return ets_port_erase(ETS_AREA_SECONDARY, offset);
+}
+
+ets_status ets_slot_erase(uint32_t offset, uint32_t size)
+{
+    const uint32_t sector_size = secondary()->sector_size;
+    const uint32_t last_sector = secondary()->size - sector_size;
+    const uint32_t end = smaller(ets_update_offset() + size, last_sector);
+    /* Upwards, so that the header goes first and a half-erased slot is not resumed. */
+    uint32_t sector = (ets_update_offset() + offset) / sector_size * sector_size;
+    for (; sector < end; sector += sector_size) {
+        ETS_TRY(erase_sector(sector));
+    }
+    return erase_sector(last_sector);
+}
+
+ets_status ets_slot_discard(void)
+{
+    return erase_sector(ets_update_offset());
+}
+
+ets_status ets_slot_store(uint32_t offset, uint8_t block[ETS_SLOT_BLOCK], uint32_t used)
+{
+    const ets_geometry *geometry = ets_port_geometry();
+    /* At least 4, to keep the data that we hand to the port aligned. */
+    const uint32_t word = geometry->write_size < 4 ? 4 : geometry->write_size;
+    const uint32_t size = (used + word - 1) / word * word;
+    memset(block + used, (int)geometry->erased_value, size - used);
+
+    uint8_t stored[ETS_SLOT_BLOCK];
+    const ets_status status = read_update(offset, stored, size);
+    if (status != ETS_OK) {
+        return status == ETS_ERR_UNREADABLE ? ETS_ERR_DIGEST : status;
+    }
+    ets_port_feed_watchdog();
+    /* Words whose data is all the erased value are never programmed: afterwards they would look
+     * blank, and flash with ECC does not take a second write. */
+    for (uint32_t start = 0; start < size;) {
+        uint32_t end = start;
+        for (; end < size && memcmp(stored + end, block + end, word) != 0; end += word) {
+            if (!is_erased(stored + end, word)) {
+                return ETS_ERR_DIGEST;
+            }
+        }
+        if (end > start) {
+            ETS_TRY(ets_port_program(ETS_AREA_SECONDARY, ets_update_offset() + offset + start,
+                                     block + start, end - start));
+        }
+        start = end + word;
+    }
+    return ETS_OK;
+}
+
+static ets_status read_source(const ets_source *self, uint32_t offset, uint8_t *out, size_t size)
+{
+    (void)self;
+    return read_update(offset, out, size);
+}
+
+static ets_status check_stored_digest(const ets_release *release)
+{
+    uint8_t block[ETS_SLOT_BLOCK];
+    ETS_TRY(read_update(0, block, ETS_PULL_HEADER_SIZE));
+    const uint64_t image_size = ets_pull_image_size(block);
+    if (image_size > release->size) {
+        return ETS_ERR_DIGEST;
+    }
+    ets_sha256 hash;
+    ets_sha256_init(&hash);
+    for (uint32_t offset = 0; offset < image_size; offset += ETS_SLOT_BLOCK) {
+        const uint32_t size = smaller(ETS_SLOT_BLOCK, (uint32_t)image_size - offset);
+        ets_port_feed_watchdog();
+        ETS_TRY(read_update(offset, block, size));
+        ets_sha256_update(&hash, block, size);
+    }
+    ets_sha256_final(&hash, block);
+    return memcmp(block, release->stored_digest, ETS_SHA256_SIZE) == 0 ? ETS_OK : ETS_ERR_DIGEST;
+}
+
+ets_status ets_slot_check(uint32_t size, ets_release *release)
+{
+    const ets_source stored = {.read = read_source, .limit = size};
+    ETS_TRY(ets_check_update(&stored, release));
+    return check_stored_digest(release);
+}
+
+bool ets_slot_is_running(const uint8_t image_digest[32])
+{
+    /* The digest is the first TLV: it follows the area's head and its own, 4 bytes each. */
+    uint8_t bytes[ETS_SHA256_SIZE];
+    if (ets_port_read(ETS_AREA_PRIMARY, 0, bytes, ETS_PULL_HEADER_SIZE) != ETS_OK) {
+        return false;
+    }
+    const uint64_t offset = ets_pull_image_size(bytes) + 8;
+    return offset + sizeof bytes <= ets_port_geometry()->area[ETS_AREA_PRIMARY].size &&
+           ets_port_read(ETS_AREA_PRIMARY, (uint32_t)offset, bytes, sizeof bytes) == ETS_OK &&
+           memcmp(bytes, image_digest, sizeof bytes) == 0;
+}

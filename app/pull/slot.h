@@ -1,0 +1,36 @@
+/* The download in the secondary slot. Offsets count from the package's first byte, and `size` is
+ * the whole package's, at most ets_update_limit().
+ *
+ * Progress is stored nowhere. A download erases its room first and fills it in order, so it ends at
+ * the last block that is not blank. */
+#ifndef ETS_PULL_SLOT_H
+#define ETS_PULL_SLOT_H
+
+#include "ets/pull.h"
+
+/* A multiple of every write size, and a divisor of every sector size. */
+#define ETS_SLOT_BLOCK 256U
+
+/* False unless the slot may hold the start of the package with this header. `offset` is a block
+ * short of the last one written, which may be torn: fetching an intact block again shows whether
+ * the server's release is still the one that we began. */
+bool ets_slot_find_resume(const uint8_t header[32], uint32_t size, uint32_t *offset);
+
+/* Erases from the sector that holds `offset` to the package's end, and the trailer. */
+ETS_MUST_CHECK ets_status ets_slot_erase(uint32_t offset, uint32_t size);
+
+/* Erases the package's header, so that the next download starts from 0. */
+ETS_MUST_CHECK ets_status ets_slot_discard(void);
+
+/* Stores `used` bytes of a 4-byte aligned block, which it pads. Words that are there already are
+ * not written again. ETS_ERR_DIGEST if the flash holds something else. */
+ETS_MUST_CHECK ets_status ets_slot_store(uint32_t offset, uint8_t block[ETS_SLOT_BLOCK],
+                                         uint32_t used);
+
+/* Checks the stored package as the bootloader will: its envelope, then its stored digest. */
+ETS_MUST_CHECK ets_status ets_slot_check(uint32_t size, ets_release *release);
+
+/* True if the primary slot's package states this image digest. */
+bool ets_slot_is_running(const uint8_t image_digest[32]);
+
+#endif
