@@ -9,7 +9,7 @@
 
 /* Secret: the caller wipes it. */
 typedef struct {
-    uint32_t round_keys[60];
+    uint32_t words[60]; /* the key, in the form that the engine wants: see engine.h */
 } ets_aes;
 
 void ets_aes_init(ets_aes *aes, const uint8_t key[32]);

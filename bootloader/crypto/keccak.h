@@ -5,9 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define ETS_SHAKE128_RATE 168U
+#define ETS_SHAKE256_RATE 136U
+
 typedef struct {
-    uint32_t state[50];
-    uint32_t rate;
+    uint64_t state[25]; /* in the form that the linked permutation keeps: see keccak_f1600.h */
+    uint32_t rate;      /* bytes */
     uint32_t position;
 } ets_keccak;
 

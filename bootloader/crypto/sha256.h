@@ -10,7 +10,7 @@
 typedef struct {
     uint32_t state[8];
     uint8_t block[64];
-    uint32_t length;
+    uint32_t length; /* bytes so far: a message is shorter than 4 GiB */
 } ets_sha256;
 
 void ets_sha256_init(ets_sha256 *hash);

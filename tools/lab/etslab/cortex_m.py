@@ -1,0 +1,177 @@
+"""Calls the functions of a Cortex-M4 ELF under Unicorn, and measures each call.
+
+The ELF needs no start-up code, vector table or linker script: its segments are loaded where they
+run. Keep the functions to be called from the linker's garbage collection with `--undefined=NAME`.
+
+    machine = Machine(folder / "driver.elf")
+    digest = machine.allocate(32)
+    call = machine.call("ets_sha3_256", digest, b"abc", 3)
+    print(machine.read(digest, 32).hex(), call.instructions, call.stack)
+"""
+
+import bisect
+import struct
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+from unicorn import UC_ARCH_ARM, UC_HOOK_BLOCK, UC_MODE_MCLASS, UC_MODE_THUMB, arm_const
+from unicorn.unicorn_py3.unicorn import Uc, UcError
+
+_PAGE = 0x1000
+# The stack is at the bottom of its mapping, so that an overflow faults.
+_STACK, _STACK_SIZE = 0x3000_0000, 0x2_0000
+_DATA, _DATA_SIZE = 0x3100_0000, 0x40_0000
+_RETURN = 0x3200_0000
+_PAINT = b"\xc5"
+_ARGUMENTS = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(4)]
+_PRESERVED = [getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(4, 12)]
+
+
+class EmulationError(Exception):
+    """The code faulted, did not return, or broke the calling convention."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """The result of a call, and its cost."""
+
+    value: int
+    """r0, unsigned."""
+    instructions: int
+    """Executed, counting those whose condition failed. 0 if the machine does not count."""
+    stack: int
+    """Bytes from the caller's stack pointer to the deepest that was written."""
+    profile: Mapping[str, int]
+    """The instructions executed in each function, without its callees'; the largest first."""
+
+
+class Symbols:
+    """An ELF's symbols, by name and by address."""
+
+    def __init__(self, elf: Path) -> None:
+        with elf.open("rb") as file:
+            table = ELFFile(file).get_section_by_name(".symtab")
+            assert isinstance(table, SymbolTableSection)
+            entries = [(symbol.name, symbol.entry) for symbol in table.iter_symbols()]
+        self.addresses: dict[str, int] = {name: entry.st_value for name, entry in entries}
+        self._functions = sorted(
+            (entry.st_value & ~1, name)
+            for name, entry in entries
+            if entry.st_info.type == "STT_FUNC"
+        )
+
+    def function_at(self, address: int) -> str:
+        """Return the name of the function that holds `address`."""
+        index = bisect.bisect_right(self._functions, address, key=lambda function: function[0])
+        return self._functions[index - 1][1]
+
+
+def count_instructions(code: bytes) -> int:
+    """Return the number of Thumb instructions in a run of them."""
+    count = offset = 0
+    while offset < len(code):
+        offset += 4 if code[offset + 1] >= 0xE8 else 2
+        count += 1
+    return count
+
+
+class Machine:
+    """A Cortex-M4 with an ELF loaded. Its memory lasts from one call to the next.
+
+    With `counting` off it runs many times faster. `uc` is there for further hooks.
+    """
+
+    def __init__(self, elf: Path, *, counting: bool = True) -> None:
+        self.symbols = Symbols(elf)
+        self.uc = Uc(UC_ARCH_ARM, UC_MODE_THUMB | UC_MODE_MCLASS)
+        self.uc.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
+        self.uc.mem_map(_STACK, _STACK_SIZE)
+        self.uc.mem_map(_DATA, _DATA_SIZE)
+        self.uc.mem_map(_RETURN, _PAGE)
+        self._load(elf)
+        self._free = _DATA
+        self._blocks: Counter[tuple[int, int]] = Counter()
+        if counting:
+            self.uc.hook_add(UC_HOOK_BLOCK, self._enter_block)
+
+    def _load(self, elf: Path) -> None:
+        mapped: set[int] = set()
+        with elf.open("rb") as file:
+            for segment in ELFFile(file).iter_segments("PT_LOAD"):
+                start = segment["p_vaddr"]
+                pages = set(range(start - start % _PAGE, start + segment["p_memsz"], _PAGE))
+                for page in pages - mapped:
+                    self.uc.mem_map(page, _PAGE)
+                mapped |= pages
+                self.write(start, segment.data())
+
+    def _enter_block(self, _uc: Uc, address: int, size: int, _data: None) -> None:
+        self._blocks[address, size] += 1
+
+    def address(self, symbol: str) -> int:
+        """Return a symbol's address; a function's is odd, as a pointer to it would be."""
+        return self.symbols.addresses[symbol]
+
+    def read(self, address: int, size: int) -> bytes:
+        return bytes(self.uc.mem_read(address, size))
+
+    def write(self, address: int, data: bytes) -> None:
+        self.uc.mem_write(address, data)
+
+    def allocate(self, content: bytes | int) -> int:
+        """Return the 8-byte aligned address of a lasting copy of `content`, or of so many zeros."""
+        data = bytes(content)
+        address = self._free
+        if address + len(data) > _DATA + _DATA_SIZE:
+            raise EmulationError(f"more than {_DATA_SIZE} bytes allocated")
+        self._free += (len(data) + 7) & ~7
+        self.write(address, data)
+        return address
+
+    def call(self, function: str, *arguments: int | bytes, seconds: int = 600) -> Call:
+        """Call a function whose arguments are words. Bytes are passed as a pointer to a copy."""
+        free = self._free
+        words = [self.allocate(a) if isinstance(a, bytes) else a & 0xFFFF_FFFF for a in arguments]
+        self._free = free
+
+        stacked = words[len(_ARGUMENTS) :]
+        sp = (_STACK + _STACK_SIZE - 4 * len(stacked)) & ~7
+        self.write(_STACK, _PAINT * _STACK_SIZE)
+        self.write(sp, struct.pack(f"<{len(stacked)}I", *stacked))
+        preserved = {register: 0x0101_0101 * i for i, register in enumerate(_PRESERVED, 4)}
+        preserved[arm_const.UC_ARM_REG_SP] = sp
+        for register, word in [*zip(_ARGUMENTS, words, strict=False), *preserved.items()]:
+            self.uc.reg_write(register, word)
+        self.uc.reg_write(arm_const.UC_ARM_REG_LR, _RETURN | 1)
+
+        self._blocks.clear()
+        self._run(function, seconds)
+        if any(self.uc.reg_read(register) != word for register, word in preserved.items()):
+            raise EmulationError(f"{function} changed a register that it must preserve")
+
+        profile = self._profile()
+        stack = len(self.read(_STACK, sp - _STACK).lstrip(_PAINT))
+        value = self.uc.reg_read(arm_const.UC_ARM_REG_R0)
+        return Call(value, profile.total(), (stack + 3) & ~3, dict(profile.most_common()))
+
+    def _run(self, function: str, seconds: int) -> None:
+        try:
+            self.uc.emu_start(self.address(function) | 1, _RETURN, timeout=seconds * 1_000_000)
+            problem = f"no return after {seconds} s"
+        except UcError as error:
+            problem = str(error)
+        pc = self.uc.reg_read(arm_const.UC_ARM_REG_PC)
+        if pc != _RETURN:
+            raise EmulationError(f"{problem}, at {pc:#x} in {self.symbols.function_at(pc)}")
+
+    def _profile(self) -> Counter[str]:
+        profile: Counter[str] = Counter()
+        for (address, size), runs in self._blocks.items():
+            if address != _RETURN:
+                length = count_instructions(self.read(address, size))
+                profile[self.symbols.function_at(address)] += runs * length
+        return profile
