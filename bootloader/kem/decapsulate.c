@@ -1,0 +1,65 @@
+/* From the gate's token to K. */
+#include "kem/kem.h"
+
+#include "crypto/keccak.h"
+#include "crypto/secure.h"
+#include "ets/port.h"
+#include "kem/scheme.h"
+
+#define HASH_SIZE 32U
+
+/* ETS_OK only if every pass of the gate sealed `hash`. */
+static __attribute__((noinline)) ets_status check_token(const ets_token *token, const uint8_t *hash)
+{
+    uint32_t difference = 0;
+    for (size_t pass = 0; pass < ETS_VERIFICATIONS; pass++) {
+        /* Through ets_opaque, so that the compiler cannot reuse one call's result for the next. */
+        difference |= ets_opaque(token->pass[pass].seal) ^ ETS_SEAL_DECAPSULATE;
+        difference |= ets_equal(token->pass[pass].ciphertext_hash, hash, HASH_SIZE) ? 0U : 1U;
+    }
+    return difference == 0 ? ETS_OK : ETS_ERR_FAULT;
+}
+
+/* The only way to the key. It checks the token a second time, and is a function of its own, so that
+ * a fault in its caller, wherever that lands, still has this check ahead of it. */
+static __attribute__((noinline)) ets_status use_key(ets_kem_secrets *out, const ets_token *token,
+                                                    const uint8_t *ciphertext, const uint8_t *hash,
+                                                    ets_masks *masks)
+{
+    ETS_TRY(check_token(token, hash));
+    const ets_key *key = ets_port_key();
+    if (key->magic != ETS_KEY_MAGIC || key->version != ETS_KEY_VERSION || key->kem != ETS_KEM ||
+        key->shares != ETS_SHARES) {
+        return ETS_ERR_KEY;
+    }
+
+    ets_masked_bytes secret;
+    ets_scheme_decapsulate(&secret, key, ciphertext, masks);
+    ets_masked_hash(&secret, ETS_SHAKE256, hash, HASH_SIZE, masks);
+    ets_unmask(out->k, &secret, 0);
+    ets_unmask(out->backup_secret, &secret, ETS_SECRET_LANES);
+    ets_wipe(&secret, sizeof secret);
+    return ETS_OK;
+}
+
+ets_status ets_kem_decapsulate(ets_kem_secrets *out, const ets_token *token,
+                               const uint8_t *ciphertext, size_t size)
+{
+    /* Cleared first: were the hashing skipped, the stack might still hold the gate's result. */
+    uint8_t hash[HASH_SIZE] = {0};
+
+    ets_wipe(out, sizeof *out);
+    if (size != ets_scheme_ciphertext_size) {
+        return ETS_ERR_FAULT;
+    }
+    ets_sha3_256(hash, ciphertext, size);
+    ETS_TRY(check_token(token, hash));
+
+    ets_masks masks;
+    ets_status status = ets_masks_seed(&masks);
+    if (status == ETS_OK) {
+        status = use_key(out, token, ciphertext, hash, &masks);
+    }
+    ets_wipe(&masks, sizeof masks);
+    return status;
+}

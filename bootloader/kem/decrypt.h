@@ -1,0 +1,12 @@
+/* ML-KEM's decapsulation without its re-encryption, on shares from end to end. */
+#ifndef ETS_KEM_DECRYPT_H
+#define ETS_KEM_DECRYPT_H
+
+#include "kem/key.h"
+#include "kem/masked_hash.h"
+
+/* G(K-PKE.Decrypt(dk, c) || H(ek)), whose first 32 bytes are ML-KEM's shared secret. */
+void ets_decrypt_and_g(ets_masked_bytes *secret, const ets_key *key,
+                       const uint8_t ciphertext[ETS_PKE_CIPHERTEXT_SIZE], ets_masks *masks);
+
+#endif

@@ -1,0 +1,1 @@
+"""Side-channel measurements of the compiled decapsulation. docs/leakage.md describes them."""

@@ -1,0 +1,114 @@
+"""The decapsulation in any Cortex-M4 ELF, with a key and an entropy source supplied from here."""
+
+import hashlib
+import random
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from unicorn import UC_HOOK_CODE, arm_const
+from unicorn.unicorn_py3.unicorn import Uc
+
+from etslab.build import build
+from etslab.cortex_m import Call, Machine
+
+OK = 0x5AC3A53C
+SEAL = 0x69B4D2E1
+KEMS = {-70002: "ml-kem-768", -70003: "ml-kem-1024", -70004: "x-wing"}
+KEY_AREA_SIZE = 20 * 1024
+
+_PAGE = 0x1000
+_RECORD_MAGIC = b"etsboot\0bld\0"
+_RETURN = bytes.fromhex("7047")  # bx lr
+
+
+class TargetError(Exception):
+    """The ELF does not hold a decapsulation that can be measured; the message says why."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What an ELF was built for."""
+
+    kem: str
+    shares: int
+    verifications: int
+
+
+def kem_only_elf(name: str) -> Path:
+    """Return one of the builds of tools/lab/leakage/device, such as `ml-kem-768-3`."""
+    return build("tools/lab/leakage/device", "cortex-m4") / f"{name}.elf"
+
+
+def read_options(elf: Path) -> Options:
+    """Read the build record, which docs/stored-formats.md lays out."""
+    try:
+        data = elf.read_bytes()
+    except OSError as error:
+        raise TargetError(f"cannot read {elf}: {error.strerror}") from None
+    if data[:6] != b"\x7fELF\x01\x01" or data[18:20] != b"\x28\x00":
+        raise TargetError(f"{elf} is not a 32-bit ARM ELF file")
+    start = data.find(_RECORD_MAGIC + struct.pack("<I", 1))
+    if start < 0 or start + 54 > len(data):
+        raise TargetError(f"{elf} has no build record, so it is not an etsboot bootloader")
+    kem, shares, verifications = struct.unpack_from("<iBB", data, start + 48)
+    if kem not in KEMS:
+        raise TargetError(f"{elf} was built for a device without a key")
+    if b".symtab\0" not in data or b"ets_kem_decapsulate\0" not in data:
+        raise TargetError(f"{elf} has no symbol ets_kem_decapsulate; give the unstripped file")
+    return Options(KEMS[kem], shares, verifications)
+
+
+def derive(shared_secret: bytes, ciphertext: bytes) -> bytes:
+    """Return K and the backup secret."""
+    return hashlib.shake_256(shared_secret + hashlib.sha3_256(ciphertext).digest()).digest(64)
+
+
+class Device(Machine):
+    """An ELF's `ets_kem_decapsulate`, ready to call. Only `ets_port_entropy` is replaced."""
+
+    def __init__(self, elf: Path, *, counting: bool = False, seed: int = 0) -> None:
+        self.options = read_options(elf)
+        super().__init__(elf, counting=counting)
+        self.elf = elf
+        self.entropy = random.Random(seed)
+        self.secrets = self.allocate(64)
+        self.patch("ets_port_entropy", _RETURN)
+        entry = self.entry("ets_port_entropy")
+        self.entropy_hook = self.uc.hook_add(UC_HOOK_CODE, self._give_entropy, None, entry, entry)
+
+        self.key_address = self.call("ets_port_key").value
+        mapped = list(self.uc.mem_regions())
+        for page in range(self.key_address & -_PAGE, self.key_address + KEY_AREA_SIZE, _PAGE):
+            if not any(first <= page <= last for first, last, _ in mapped):
+                self.uc.mem_map(page, _PAGE)
+
+    def entry(self, function: str) -> int:
+        """Return the address of a function's first instruction."""
+        return self.address(function) & ~1
+
+    def patch(self, function: str, code: bytes = _RETURN) -> None:
+        """Overwrite the start of a function; by default, so that it does nothing."""
+        self.write(self.entry(function), code)
+        self.uc.ctl_flush_tb()
+
+    def _give_entropy(self, uc: Uc, _address: int, _size: int, _data: None) -> None:
+        out, size = uc.reg_read(arm_const.UC_ARM_REG_R0), uc.reg_read(arm_const.UC_ARM_REG_R1)
+        self.write(out, self.entropy.randbytes(size))
+        uc.reg_write(arm_const.UC_ARM_REG_R0, OK)
+
+    def load_key(self, key_area: bytes) -> None:
+        self.write(self.key_address, key_area)
+
+    def token(self, ciphertext: bytes) -> bytes:
+        """Return the token that the gate would give for `ciphertext`."""
+        entry = struct.pack("<I", SEAL) + hashlib.sha3_256(ciphertext).digest()
+        return entry * self.options.verifications
+
+    def decapsulate(self, ciphertext: bytes) -> tuple[bytes, Call]:
+        """Return K and the backup secret, and what they cost."""
+        token = self.token(ciphertext)
+        call = self.call("ets_kem_decapsulate", self.secrets, token, ciphertext, len(ciphertext))
+        if call.value != OK:
+            raise TargetError(f"the decapsulation failed with status {call.value}")
+        return self.read(self.secrets, 64), call
