@@ -1,0 +1,110 @@
+/* The core's areas in memory-mapped flash, on top of a board's two flash operations. */
+#include <stdbool.h>
+
+#include "board.h"
+#include "ets/config.h"
+#include "map.h"
+
+#define EXTENT(name) \
+    [ETS_AREA_##     \
+        name] = {ETS_MAP_##name##_ADDRESS, ETS_MAP_##name##_SIZE, ETS_MAP_##name##_SECTOR_SIZE}
+
+static const ets_build_record record = {
+    ETS_BUILD,
+    .geometry.area = {EXTENT(IDENTITY), EXTENT(KEY), EXTENT(STATE), EXTENT(PRIMARY),
+                      EXTENT(SECONDARY)},
+    .geometry.write_size = ETS_MAP_WRITE_SIZE,
+    .geometry.erased_value = ETS_MAP_ERASED_VALUE,
+};
+
+/* A word of any alignment, which a Cortex-M4 loads and stores in one instruction. */
+typedef uint32_t __attribute__((may_alias, aligned(1))) loose_word;
+
+/* Assigning one takes two pairs of multiple loads and stores. */
+typedef struct __attribute__((may_alias)) {
+    uint32_t word[8];
+} block;
+
+const ets_geometry *ets_port_geometry(void)
+{
+    return &record.geometry;
+}
+
+const void *ets_port_identity(void)
+{
+    return (const void *)ETS_MAP_IDENTITY_ADDRESS;
+}
+
+/* The identity and the key are out of these functions' reach. */
+static bool within(ets_area area, uint32_t offset, size_t size)
+{
+    if (area < ETS_AREA_STATE || area >= ETS_AREA_COUNT) {
+        return false;
+    }
+    const uint32_t limit = record.geometry.area[area].size;
+    return offset <= limit && size <= limit - offset;
+}
+
+ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
+{
+    if (!within(area, offset, size)) {
+        return ETS_ERR_FLASH;
+    }
+    const uint8_t *from = (const uint8_t *)(record.geometry.area[area].address + offset);
+    uint8_t *to = out;
+    if (((uintptr_t)from | (uintptr_t)to) % 4 == 0) {
+        for (; size >= sizeof(block); size -= sizeof(block)) {
+            *(block *)to = *(const block *)from;
+            to += sizeof(block);
+            from += sizeof(block);
+        }
+    }
+    for (; size >= 4; size -= 4, to += 4, from += 4) {
+        *(loose_word *)to = *(const loose_word *)from;
+    }
+    while (size-- > 0) {
+        *to++ = *from++;
+    }
+    return ETS_OK;
+}
+
+/* A worn cell fails silently on most chips, so both operations read their result back. */
+
+ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, size_t size)
+{
+    if (!within(area, offset, size) || (offset | size) % ETS_MAP_WRITE_SIZE != 0) {
+        return ETS_ERR_FLASH;
+    }
+    const uint32_t address = record.geometry.area[area].address + offset;
+    ETS_TRY(ets_board_program(address, data, size));
+
+    const volatile uint8_t *written = (const volatile uint8_t *)address;
+    const uint8_t *wanted = data;
+    uint32_t difference = 0;
+    for (; size >= 4; size -= 4, written += 4, wanted += 4) {
+        difference |= *(const volatile loose_word *)written ^ *(const loose_word *)wanted;
+    }
+    while (ETS_MAP_WRITE_SIZE < 4 && size-- > 0) {
+        difference |= (uint32_t)(*written++ ^ *wanted++);
+    }
+    return difference == 0 ? ETS_OK : ETS_ERR_FLASH;
+}
+
+ets_status ets_port_erase(ets_area area, uint32_t offset)
+{
+    if (!within(area, offset, 1) || offset % record.geometry.area[area].sector_size != 0) {
+        return ETS_ERR_FLASH;
+    }
+    const ets_extent *extent = &record.geometry.area[area];
+    ETS_TRY(ets_board_erase(extent->address + offset));
+
+    const uint32_t blank = ETS_MAP_ERASED_VALUE * 0x01010101U;
+    const volatile uint32_t *word = (const volatile uint32_t *)(extent->address + offset);
+    const volatile uint32_t *const end = word + extent->sector_size / 4;
+    uint32_t difference = 0;
+    do {
+        difference |= (word[0] ^ blank) | (word[1] ^ blank) | (word[2] ^ blank) | (word[3] ^ blank);
+        word += 4;
+    } while (word != end);
+    return difference == 0 ? ETS_OK : ETS_ERR_FLASH;
+}

@@ -1,0 +1,92 @@
+"""Turns a board.toml into map.h and the linker's memory regions, and prints the board's folder.
+
+Usage: generate_map.py BOARD OUTPUT_FOLDER
+"""
+
+import sys
+import types
+from collections.abc import Iterator
+from pathlib import Path
+
+# The build must not need the host tool's dependencies, so pass over the package's __init__.py.
+_package = sys.modules["sign_update"] = types.ModuleType("sign_update")
+_package.__path__ = [str(Path(__file__).resolve().parents[3] / "tools/sign-update/sign_update")]
+
+from sign_update.board import TRAILER_SIZE, Board, Extent, load_board  # noqa: E402
+from sign_update.errors import SignUpdateError  # noqa: E402
+
+HEADER_SIZE = 0x200
+MPU_REGIONS = 8
+NOTICE = "/* Generated from board.toml. */"
+
+
+def mpu_cover(area: Extent) -> Iterator[tuple[int, int, int]]:
+    """Cover exactly `area` with ARMv7-M MPU regions: base, log2 of size, disabled eighths."""
+
+    def reach(bits: int) -> int:
+        eighth = 1 << bits - 3
+        if start % eighth:
+            return start
+        return min((start >> bits) + 1 << bits, area.end - area.end % eighth)
+
+    start = area.address
+    while start < area.end:
+        bits = max(range(8, 32), key=reach)
+        base, end = start >> bits << bits, reach(bits)
+        outside = (i for i in range(8) if not start <= base + (i << bits - 3) < end)
+        yield base, bits, sum(1 << i for i in outside)
+        start = end
+
+
+def header(board: Board) -> Iterator[str]:
+    yield from (NOTICE, "#ifndef ETS_MAP_H", "#define ETS_MAP_H")
+    numbers = {"WRITE_SIZE": board.write_size, "ERASED_VALUE": board.erased_value}
+    for name, area in board.areas.items():
+        numbers[f"{name.upper()}_ADDRESS"] = area.address
+        numbers[f"{name.upper()}_SIZE"] = area.size
+        numbers[f"{name.upper()}_SECTOR_SIZE"] = area.sector_size
+    for name, value in numbers.items():
+        yield f"#define ETS_MAP_{name} {value:#x}U"
+
+    covers = {name: list(mpu_cover(board.areas[name])) for name in ("bootloader", "key")}
+    if 1 + sum(map(len, covers.values())) > MPU_REGIONS:
+        raise SignUpdateError("the MPU has too few regions: align areas.bootloader and areas.key")
+    for name, cover in covers.items():
+        regions = " ".join(f"X({base:#x}U, {bits}U, {off:#x}U)" for base, bits, off in cover)
+        yield f"#define ETS_MAP_MPU_{name.upper()}(X) {regions}"
+    banks = ", ".join(f"{bank.start:#x}, {bank.stop:#x}" for bank in board.ram)
+    yield f"#define ETS_MAP_RAM_BOUNDS {banks}"
+    yield "#endif"
+
+
+def memory(flash: int, size: int, ram: range) -> Iterator[str]:
+    yield from (NOTICE, "MEMORY {")
+    yield f"    FLASH (rx) : ORIGIN = {flash:#x}, LENGTH = {size:#x}"
+    yield f"    RAM (rw) : ORIGIN = {ram.start:#x}, LENGTH = {len(ram):#x}"
+    yield "}"
+
+
+def main(name: str, output: Path) -> None:
+    board = load_board(name)
+    if board.cpu != "cortex-m4":
+        raise SignUpdateError(f"the bare-metal port is for cortex-m4, not {board.cpu}")
+    bootloader, primary, ram = board.areas["bootloader"], board.areas["primary"], board.ram[0]
+    room = primary.size - HEADER_SIZE - TRAILER_SIZE
+    files = {
+        "map.h": header(board),
+        "bootloader.ld": memory(bootloader.address, bootloader.size, ram),
+        "application.ld": memory(primary.address + HEADER_SIZE, room, ram),
+    }
+    output.mkdir(parents=True, exist_ok=True)
+    for file, lines in files.items():
+        path, text = output / file, "\n".join(lines) + "\n"
+        if not path.exists() or path.read_text() != text:  # else everything would be rebuilt
+            path.write_text(text)
+    print(board.folder)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1], Path(sys.argv[2]))
+    except SignUpdateError as error:
+        sys.exit(str(error))

@@ -1,0 +1,103 @@
+/* The bootloader's last instructions. They use no stack, since they wipe it. */
+#include "cortex_m.h"
+#include "map.h"
+
+    .syntax unified
+    .thumb
+
+    .bss
+    .balign 4
+entry:
+    .space 4
+
+    .section .text.ets_handover, "ax", %progbits
+
+/* Zeroes every bank of RAM, and leaves r0 to r10 and r12 free of the caller's data. */
+wipe:
+    adr r12, ram_bounds
+    .irp register, r0, r1, r2, r3, r4, r5, r6, r7
+    movs \register, #0
+    .endr
+1:  ldm r12!, {r8, r9}
+2:  .rept 4
+    stm r8!, {r0-r7}
+    .endr
+    cmp r8, r9
+    blo 2b
+    adr r10, ram_bounds_end
+    cmp r12, r10
+    blo 1b
+    bx lr
+    udf #0 /* in case that return is skipped */
+
+/* _Noreturn void ets_handover(uint32_t vector_table, uint32_t complement) */
+    .global ets_handover
+    .type ets_handover, %function
+ets_handover:
+    mov r11, r0
+    mvns r1, r1
+    ldr r0, =SCB_VTOR
+    str r11, [r0]
+    mov r11, r1
+
+    /* One copy of the table's address waits in VTOR, the other in r11. */
+    bl wipe
+    bl wipe
+
+    /* The entry point goes through RAM that is otherwise zero. A flipped bit in a register that
+     * held it could lead into the secondary slot; a flipped bit in its address leads to a fault. */
+    ldr r0, =entry
+    ldr r1, [r11, #4]
+    str r1, [r0]
+    ldr r2, =SCB_VTOR
+    ldr r2, [r2]
+    eor r3, r2, r11
+    lsrs r3, r3, #7 /* VTOR drops the low bits of a misaligned table */
+    bne fail
+    and r3, r11, #0x7f
+    add r2, r3
+    ldr r3, [r2, #4]
+    ldr r1, [r0]
+    cmp r1, r3
+    bne fail
+
+    /* Leave the MPU as a reset does. */
+    ldr r2, =MPU_CTRL
+    movs r1, #0
+    str r1, [r2]
+    movs r3, #7
+3:  str r3, [r2, #4]
+    str r1, [r2, #8]
+    str r1, [r2, #12]
+    subs r3, #1
+    bpl 3b
+    dsb
+    isb
+
+    ldr r1, [r11]
+    msr msp, r1
+    .irp register, r1, r2, r3, r8, r9, r10, r11, r12
+    mov \register, r4
+    .endr
+    mvn lr, r4
+    ldr pc, [r0]
+fail:
+    b ets_reset
+    .size ets_handover, . - ets_handover
+
+/* void ets_wipe_ram_and_halt(void), which does not return. The compiler is not told so, and keeps
+ * the checks that follow a call. */
+    .global ets_wipe_ram_and_halt
+    .type ets_wipe_ram_and_halt, %function
+ets_wipe_ram_and_halt:
+    bl wipe
+4:  wfi
+    b 4b
+    udf #0
+    .size ets_wipe_ram_and_halt, . - ets_wipe_ram_and_halt
+
+    .balign 4
+ram_bounds:
+    .word ETS_MAP_RAM_BOUNDS
+ram_bounds_end:
+    .ltorg

@@ -1,0 +1,50 @@
+# The bare-metal port:
+#   ets_board       the board's drivers and map, for the bootloader and for applications
+#   bootloader      bootloader.elf and bootloader.hex
+#   ets_firmware()  makes an executable a firmware for this board
+ets_default(ETS_BOARD nrf52840dk) # a name in boards/, or the path of a board's folder
+ets_default(ETS_TRIAL_WATCHDOG 30) # seconds that an image on trial may hang; 0 for no watchdog
+if(NOT ETS_TRIAL_WATCHDOG MATCHES "^(0|[1-9][0-9]?[0-9]?[0-9]?)$")
+  message(FATAL_ERROR "TRIAL_WATCHDOG is '${ETS_TRIAL_WATCHDOG}', but must be 0 to 9999 seconds")
+endif()
+
+set(ETS_PORT_DIR "${CMAKE_CURRENT_LIST_DIR}")
+set(ETS_MAP_DIR "${CMAKE_BINARY_DIR}/map")
+execute_process(
+  COMMAND "${ETS_PYTHON}" "${ETS_PORT_DIR}/generate_map.py" "${ETS_BOARD}" "${ETS_MAP_DIR}"
+  WORKING_DIRECTORY "${ETS_ROOT}"
+  RESULT_VARIABLE failed ERROR_VARIABLE reason
+  OUTPUT_VARIABLE board_dir OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(failed)
+  message(FATAL_ERROR "No memory map (${failed}): ${reason}")
+endif()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  "${board_dir}/board.toml" "${ETS_PORT_DIR}/generate_map.py")
+
+file(GLOB drivers CONFIGURE_DEPENDS "${board_dir}/*.c")
+add_library(ets_board OBJECT)
+ets_sources(ets_board ${drivers}
+  "${ETS_PORT_DIR}/console.c" "${ETS_PORT_DIR}/flash.c" "${ETS_PORT_DIR}/startup.c")
+target_include_directories(ets_board PUBLIC "${ETS_PORT_DIR}" "${ETS_MAP_DIR}")
+target_compile_definitions(ets_board PUBLIC ETS_TRIAL_WATCHDOG=${ETS_TRIAL_WATCHDOG}U)
+target_link_libraries(ets_board PUBLIC ets_config)
+# A chip's flash may start at address 0.
+target_compile_options(ets_board PUBLIC -fno-delete-null-pointer-checks)
+
+# `place` is bootloader or application; `format` is hex or bin.
+function(ets_firmware target place format)
+  set(scripts "${ETS_MAP_DIR}/${place}.ld" "${ETS_PORT_DIR}/sections.ld")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${scripts})
+  list(TRANSFORM scripts PREPEND -T)
+  target_link_options(${target} PRIVATE ${scripts} "-Wl,-Map=${target}.map")
+  target_link_libraries(${target} PRIVATE ets_board ets_core)
+  string(REPLACE hex ihex objcopy_format ${format})
+  string(REPLACE bin binary objcopy_format ${objcopy_format})
+  add_custom_command(TARGET ${target} POST_BUILD VERBATIM BYPRODUCTS ${target}.${format}
+    COMMAND "${CMAKE_OBJCOPY}" -O ${objcopy_format} $<TARGET_FILE:${target}> ${target}.${format})
+endfunction()
+
+add_executable(bootloader)
+ets_sources(bootloader
+  "${ETS_PORT_DIR}/main.c" "${ETS_PORT_DIR}/mpu.c" "${ETS_PORT_DIR}/handover.S")
+ets_firmware(bootloader bootloader hex)
