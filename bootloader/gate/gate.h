@@ -1,0 +1,49 @@
+/* The gate: every public check, made before a byte of the device key is read or an image runs. */
+#ifndef ETS_GATE_GATE_H
+#define ETS_GATE_GATE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gate/signers.h"
+#include "gate/token.h"
+#include "package/package.h"
+
+/* Signatures, policy, vendor, class, floor and fit are checked for every purpose. */
+typedef enum {
+    ETS_FOR_BOOT = 0x1b8d6e39,     /* and the image digest */
+    ETS_FOR_UPDATE = 0x364b9cd3,   /* and the recipient, and the stored digest */
+    ETS_FOR_ENVELOPE = 0x4de271a7, /* and the recipient; the body is not read */
+} ets_purpose;
+
+/* Has no padding, so that two can be compared as bytes. */
+typedef struct {
+    ets_fields fields;
+    ets_standing standing;
+    /* SHA-256 of the 32-byte header and the TLV area, as checked. Zeros for ETS_FOR_BOOT. */
+    uint8_t fingerprint[ETS_SHA256_SIZE];
+} ets_findings;
+
+typedef struct {
+    ets_findings findings; /* after a refusal, only the header, which is then a mere claim */
+    ets_token token;       /* sealed if the package is encrypted to this device */
+    uint32_t seal;         /* each pass that succeeds adds its purpose */
+} ets_verdict;
+
+/* Runs the whole chain, from reading the bytes to judging them, ETS_VERIFICATIONS times. The
+ * passes must agree. `package` is working memory, and ends up holding the ciphertext. */
+ETS_MUST_CHECK ets_status ets_gate(ets_verdict *verdict, ets_package *package,
+                                   const ets_source *source, const ets_history *history,
+                                   ets_purpose purpose);
+
+/* One pass for ETS_FOR_ENVELOPE, which seals nothing: advice to an application. */
+ETS_MUST_CHECK ets_status ets_gate_preview(ets_findings *findings, const ets_source *source,
+                                           const ets_history *history);
+
+/* A second witness, beside ets_gate()'s result, that every pass succeeded. */
+static inline bool ets_sealed(uint32_t seal, ets_purpose purpose)
+{
+    return seal == (uint32_t)purpose * ETS_VERIFICATIONS;
+}
+
+#endif

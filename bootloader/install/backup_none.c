@@ -1,0 +1,25 @@
+#include "install/backup.h"
+
+ets_shape ets_backup_shape(const ets_shape *primary)
+{
+    (void)primary;
+    return (ets_shape){0, 0, 0};
+}
+
+ets_status ets_backup_write(const ets_job *job, uint32_t from, uint32_t to)
+{
+    (void)job, (void)from, (void)to;
+    return ETS_ERR_BACKUP;
+}
+
+ets_status ets_backup_check(const ets_job *job, uint32_t saved)
+{
+    (void)job, (void)saved;
+    return ETS_ERR_BACKUP;
+}
+
+ets_status ets_backup_restore(ets_job *job)
+{
+    (void)job;
+    return ETS_ERR_BACKUP;
+}

@@ -1,0 +1,77 @@
+#include "ets/boot.h"
+
+#include <string.h>
+
+#include "crypto/secure.h"
+#include "install/flash.h"
+#include "install/install.h"
+#include "install/log.h"
+#include "install/slots.h"
+#include "install/trial.h"
+
+/* Whatever the journal has open. */
+static ets_status finish_open_work(ets_job *job)
+{
+    switch (job->state.last.phase) {
+    case ETS_PHASE_IDLE:
+        return ETS_OK;
+    case ETS_PHASE_INSTALLING:
+        return ets_install_resume(job);
+    case ETS_PHASE_TRIAL:
+        return ets_trial_end(job);
+    case ETS_PHASE_REVERTING:
+        return ets_revert_resume(job);
+    default:
+        return ETS_ERR_STATE;
+    }
+}
+
+/* The whole boot. Every stage that writes the primary slot passes it through the gate again. */
+static ets_status run(ets_job *job)
+{
+    ETS_TRY(ets_slots_check());
+    ETS_TRY(ets_state_load(&job->state));
+    ets_job_check_primary(job);
+
+    ets_status status = finish_open_work(job);
+    if (status == ETS_OK && job->state.last.phase == ETS_PHASE_IDLE) {
+        status = ets_install_pending(job);
+    }
+
+    /* Work that could not be done waits for the next boot. A good image runs meanwhile, unless
+     * that work is a swap. */
+    if (status != ETS_OK) {
+        ets_log("postponed", NULL, status);
+    }
+    if (job->state.last.phase == ETS_PHASE_INSTALLING ||
+        job->state.last.phase == ETS_PHASE_REVERTING ||
+        (job->primary_status != ETS_OK && ets_transient(status))) {
+        return ETS_ERR_UNFINISHED;
+    }
+    return job->primary_status;
+}
+
+ets_status ets_boot(ets_image *image)
+{
+    ets_job job;
+
+    memset(&job, 0, sizeof job);
+    memset(image, 0, sizeof *image);
+    const ets_status status = run(&job);
+    ets_wipe(&job.keys, sizeof job.keys);
+
+    if (status != ETS_OK) {
+        ets_log("no image", NULL, status);
+        return ets_transient(status) ? ETS_ERR_UNFINISHED : status;
+    }
+    const ets_fields *fields = &job.primary.findings.fields;
+    *image = (ets_image){fields->shape.header, fields->shape.body, fields->header.version,
+                         job.primary.seal};
+    ets_log("booting", &image->version, ETS_OK);
+    return ets_image_approved(image);
+}
+
+ets_status ets_image_approved(const ets_image *image)
+{
+    return ets_sealed(ets_opaque(image->seal), ETS_FOR_BOOT) ? ETS_OK : ETS_ERR_FAULT;
+}

@@ -1,0 +1,70 @@
+#include "install/copy.h"
+
+#include <string.h>
+
+#include "install/backup.h"
+#include "install/flash.h"
+#include "install/slots.h"
+#include "install/trailer.h"
+
+static uint32_t last_step(const ets_copy_plan *plan)
+{
+    return 2 * (ets_round_up(plan->extent, ets_stride()) / ets_stride());
+}
+
+/* The trailer may share its sector with the image, so a torn one is mended by rewriting both. */
+static ets_status write_last_sector(const ets_copy_plan *plan)
+{
+    const uint32_t sector = ets_last_sector(ETS_AREA_PRIMARY);
+
+    ETS_TRY(ets_flash_erase(ETS_AREA_PRIMARY, sector, sector + 1));
+    ETS_TRY(ets_flash_copy(ETS_AREA_PRIMARY, 0, plan->image, sector, plan->image->limit));
+    if (plan->confirmed) {
+        ETS_TRY(ets_trailer_set(ETS_AREA_PRIMARY, ETS_TRAILER_IMAGE_OK));
+    }
+    ETS_TRY(ets_trailer_set(ETS_AREA_PRIMARY, ETS_TRAILER_COPY_DONE));
+    return ets_trailer_set(ETS_AREA_PRIMARY, ETS_TRAILER_MAGIC);
+}
+
+static ets_status do_step(const ets_job *job, const ets_copy_plan *plan, uint32_t step,
+                          uint32_t from, uint32_t to)
+{
+    if (step == last_step(plan)) {
+        return write_last_sector(plan);
+    }
+    if (step % 2 == 0) {
+        return ets_backup_write(job, from, to);
+    }
+    ETS_TRY(ets_flash_erase(ETS_AREA_PRIMARY, from, to));
+    return ets_flash_copy(ETS_AREA_PRIMARY, 0, plan->image, from, to);
+}
+
+ets_status ets_copy(ets_job *job, const ets_copy_plan *plan)
+{
+    const uint32_t image_end = ets_min(plan->image->limit, ets_last_sector(ETS_AREA_PRIMARY));
+
+    job->primary_status = ETS_ERR_UNFINISHED;
+    memset(&job->primary, 0, sizeof job->primary);
+
+    for (uint32_t step = job->state.last.step; step <= last_step(plan); step++) {
+        const uint32_t from = step / 2 * ets_stride();
+        const uint32_t to =
+            ets_min(from + ets_stride(), step % 2 == 0 ? plan->backup_size : image_end);
+        ets_status status = ETS_ERR_FLASH;
+
+        if (from >= to && step != last_step(plan)) {
+            continue;
+        }
+        for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status == ETS_ERR_FLASH; attempt++) {
+            status = do_step(job, plan, step, from, to);
+        }
+        ETS_TRY(status);
+        ETS_TRY(ets_job_advance(job, plan->phase, step + 1));
+    }
+    return ETS_OK;
+}
+
+uint32_t ets_copy_saved(uint32_t step)
+{
+    return (step + 1) / 2 * ets_stride();
+}

@@ -1,0 +1,168 @@
+#include "install/install.h"
+
+#include <string.h>
+
+#include "install/backup.h"
+#include "install/copy.h"
+#include "install/flash.h"
+#include "install/log.h"
+#include "install/slots.h"
+#include "install/trailer.h"
+#include "install/trial.h"
+
+/* Replaces whatever `out` holds of bytes `from` to `to` with the journal's copy of them. */
+static ets_status overlay_copy(const ets_job *job, uint32_t from, uint32_t to, uint32_t offset,
+                               uint8_t *out, size_t size)
+{
+    const ets_state_source copy = ets_state_copy(&job->state);
+
+    from = ets_max(from, offset);
+    to = ets_min(to, offset + (uint32_t)size);
+    return from < to ? copy.source.read(&copy.source, from, out + (from - offset), to - from)
+                     : ETS_OK;
+}
+
+/* The new image as installed: header and TLVs as the gate saw them, and the body decrypted. */
+static ets_status read_new(const ets_source *source, uint32_t offset, uint8_t *out, size_t size)
+{
+    const ets_job *job = ((const ets_job_source *)source)->job;
+    const ets_shape *shape = &job->state.journal.new_shape;
+    const ets_status status =
+        ets_flash_read(ETS_AREA_SECONDARY, ets_update_offset() + offset, out, size);
+
+    if (status == ETS_ERR_UNREADABLE) {
+        memset(out, 0, size); /* finish the backup; the digest will then call for it */
+    } else {
+        ETS_TRY(status);
+        ets_cipher_apply(&job->keys.content, shape, offset, out, size);
+    }
+    ETS_TRY(overlay_copy(job, 0, ETS_HEADER_SIZE, offset, out, size));
+    return overlay_copy(job, ets_body_end(shape), ets_package_size(shape), offset, out, size);
+}
+
+static ets_status swap(ets_job *job, bool save_old)
+{
+    const ets_journal *journal = &job->state.journal;
+    const uint32_t old_size = ets_package_size(&journal->old_shape);
+    const ets_job_source image = {{read_new, ets_package_size(&journal->new_shape)}, job};
+    const ets_copy_plan plan = {
+        .phase = ETS_PHASE_INSTALLING,
+        .image = &image.source,
+        .extent = ets_max(old_size, image.source.limit),
+        .backup_size = save_old ? old_size : 0,
+        .confirmed = journal->permanent,
+    };
+
+    return ets_copy(job, &plan);
+}
+
+/* Decides what follows a swap that ended with `swapped`. */
+static ets_status settle(ets_job *job, ets_status swapped)
+{
+    const ets_status checked = ets_job_check_primary(job);
+
+    if (swapped == ETS_OK && checked == ETS_OK) {
+        /* The record comes last, so that a cut cannot end a trial that has not begun. */
+        ETS_TRY(ets_trailer_clear_request());
+        return ets_job_conclude(job,
+                                job->state.journal.permanent ? ETS_PHASE_IDLE : ETS_PHASE_TRIAL,
+                                ETS_ACTION_INSTALLED, ETS_OK);
+    }
+    const ets_status error = swapped == ETS_OK ? checked : swapped;
+
+    if (ets_job_primary_is_old(job)) {
+        return ets_job_refuse(job, &job->state.last.version, error);
+    }
+    if (ets_transient(error)) {
+        return error;
+    }
+    if (swapped == ETS_OK && job->state.journal.old_shape.body != 0) {
+        return ets_revert(job, error);
+    }
+    /* Nothing to go back to. The package is left whole, for another try. */
+    return ets_job_conclude(job, ETS_PHASE_IDLE, ETS_ACTION_REFUSED, error);
+}
+
+/* Gates the package, decapsulates it, and opens the journal. Nothing is erased unless all of that
+ * succeeds. Not inlined, so that the package is off the stack before the swap starts. */
+__attribute__((noinline)) static ets_status begin(ets_job *job, bool permanent, ets_version *claim)
+{
+    const ets_flash_source update =
+        ets_flash_source_at(ETS_AREA_SECONDARY, ets_update_offset(), ets_update_limit());
+    ets_package package;
+    ets_verdict verdict;
+    const ets_fields *fields = &verdict.findings.fields;
+
+    const ets_status status =
+        ets_gate(&verdict, &package, &update.source, &job->state.history, ETS_FOR_UPDATE);
+    *claim = fields->header.version;
+    ETS_TRY(status);
+    if (!ets_state_fits(&fields->shape)) {
+        return ETS_ERR_TOO_LARGE;
+    }
+    if (!ets_sealed(verdict.seal, ETS_FOR_UPDATE)) {
+        return ETS_ERR_FAULT;
+    }
+    ets_log("verified", claim, ETS_OK);
+
+    ets_journal journal = {.new_shape = fields->shape};
+    if (job->primary_status == ETS_OK) {
+        const ets_fields *old = &job->primary.findings.fields;
+
+        journal.old_shape = ets_backup_shape(&old->shape);
+        memcpy(journal.old_digest, old->image_digest, sizeof journal.old_digest);
+    }
+    journal.permanent = permanent || journal.old_shape.body == 0;
+    ETS_TRY(ets_cipher_nonce(journal.nonce));
+    ETS_TRY(ets_cipher_open(&job->keys, &verdict, &package, &journal));
+
+    const ets_record record = {.phase = ETS_PHASE_INSTALLING, .version = *claim};
+    return ets_state_begin(&job->state, &journal, &update.source, verdict.findings.fingerprint,
+                           &record);
+}
+
+ets_status ets_install_pending(ets_job *job)
+{
+    const ets_field_state request = ets_trailer_get(ETS_AREA_SECONDARY, ETS_TRAILER_MAGIC);
+    const bool asked = request == ETS_FIELD_SET || request == ETS_FIELD_DAMAGED;
+    ets_version claim = {0};
+    ets_status status = ETS_ERR_REQUEST;
+
+    if (ets_transient(job->primary_status)) {
+        return job->primary_status; /* it may be good, and would go without a backup */
+    }
+    if (request == ETS_FIELD_SET || job->primary_status != ETS_OK) {
+        status =
+            begin(job, ets_trailer_get(ETS_AREA_SECONDARY, ETS_TRAILER_IMAGE_OK) == ETS_FIELD_SET,
+                  &claim);
+    }
+    if (status == ETS_OK) {
+        return settle(job, swap(job, true));
+    }
+    if (job->primary_status != ETS_OK && ets_transient(status)) {
+        return status; /* the device's only hope: do not erase any of it */
+    }
+    return asked ? ets_job_refuse(job, &claim, status) : ETS_OK;
+}
+
+static ets_status resume_swap(ets_job *job)
+{
+    const uint32_t step = job->state.last.step;
+
+    /* A record whose write was cut at the last moment may read as whole now and not later. */
+    ETS_TRY(ets_job_advance(job, ETS_PHASE_INSTALLING, step));
+    ETS_TRY(ets_job_unlock(job));
+
+    /* Anything may have written the slots since the cut. The keystream must meet the old image and
+     * nothing else, so the backup goes on only if its two halves still make that image. */
+    const ets_status backup = job->state.journal.old_shape.body == 0
+                                  ? ETS_ERR_BACKUP
+                                  : ets_backup_check(job, ets_copy_saved(step));
+    return ets_transient(backup) ? backup : swap(job, backup == ETS_OK);
+}
+
+ets_status ets_install_resume(ets_job *job)
+{
+    ets_log("resuming", &job->state.last.version, ETS_OK);
+    return settle(job, resume_swap(job));
+}

@@ -1,0 +1,98 @@
+#include "install/job.h"
+
+#include <string.h>
+
+#include "install/flash.h"
+#include "install/log.h"
+#include "install/trailer.h"
+
+ets_status ets_job_check_primary(ets_job *job)
+{
+    const ets_flash_source primary = ets_flash_source_at(ETS_AREA_PRIMARY, 0, ets_update_limit());
+    ets_package package;
+
+    job->primary_status =
+        ets_gate(&job->primary, &package, &primary.source, &job->state.history, ETS_FOR_BOOT);
+    return job->primary_status;
+}
+
+bool ets_job_primary_is_old(const ets_job *job)
+{
+    return job->primary_status == ETS_OK &&
+           memcmp(job->primary.findings.fields.image_digest, job->state.journal.old_digest,
+                  ETS_SHA256_SIZE) == 0;
+}
+
+static ets_status unlock_once(ets_job *job)
+{
+    const ets_state_source copy = ets_state_copy(&job->state);
+    ets_package package;
+    ets_verdict verdict;
+
+    /* An idle device keeps its last journal. Only a fault leads here, and it buys no trace. */
+    if (job->state.last.phase == ETS_PHASE_IDLE) {
+        return ETS_ERR_FAULT;
+    }
+    ETS_TRY(ets_gate(&verdict, &package, &copy.source, &job->state.history, ETS_FOR_ENVELOPE));
+    return ets_cipher_open(&job->keys, &verdict, &package, &job->state.journal);
+}
+
+ets_status ets_job_unlock(ets_job *job)
+{
+    ets_status status = ETS_ERR_FAULT;
+
+    /* A lasting failure makes the caller give up a swap, which one glitch must not bring about. */
+    for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status != ETS_OK; attempt++) {
+        status = unlock_once(job);
+    }
+    return status;
+}
+
+ets_status ets_job_advance(ets_job *job, ets_phase phase, uint32_t step)
+{
+    ets_record record = job->state.last;
+
+    record.phase = (uint8_t)phase;
+    record.step = step;
+    return ets_state_append(&job->state, &record);
+}
+
+static ets_status record_outcome(ets_job *job, const ets_record *record)
+{
+    ETS_TRY(ets_state_append(&job->state, record));
+    ets_log(ets_action_name((ets_action)record->action), &record->version,
+            ets_record_error(record));
+    return ETS_OK;
+}
+
+ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, ets_status error)
+{
+    ets_record record = {
+        .phase = (uint8_t)phase,
+        .action = (uint8_t)action,
+        .error = ets_error_number(error),
+        .version = job->state.last.version,
+    };
+
+    if (phase == ETS_PHASE_IDLE && error == ETS_OK) {
+        /* A forgery's marks could lock out every later release. */
+        if (!ets_sealed(job->primary.seal, ETS_FOR_BOOT)) {
+            return ETS_ERR_FAULT;
+        }
+        ets_record_confirm(&record, &job->primary.findings);
+    }
+    return record_outcome(job, &record);
+}
+
+ets_status ets_job_refuse(ets_job *job, const ets_version *version, ets_status error)
+{
+    const ets_record record = {
+        .phase = ETS_PHASE_IDLE,
+        .action = ETS_ACTION_REFUSED,
+        .error = ets_error_number(error),
+        .version = *version,
+    };
+
+    ETS_TRY(record_outcome(job, &record));
+    return ets_trailer_clear_request();
+}

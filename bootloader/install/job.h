@@ -1,0 +1,46 @@
+/* What one boot knows, and the things that each of its stages does. */
+#ifndef ETS_INSTALL_JOB_H
+#define ETS_INSTALL_JOB_H
+
+#include <stdint.h>
+
+#include "gate/gate.h"
+#include "install/cipher.h"
+#include "install/state.h"
+
+typedef struct {
+    ets_state state;
+    /* The gate's word on the primary slot as it is now; ETS_ERR_UNFINISHED while that changes. */
+    ets_status primary_status;
+    ets_verdict primary;
+    ets_keys keys; /* secret */
+} ets_job;
+
+/* An image that is read through the job's keys. */
+typedef struct {
+    ets_source source;
+    const ets_job *job;
+} ets_job_source;
+
+/* Passes the primary slot through the gate, and returns `primary_status`. */
+ets_status ets_job_check_primary(ets_job *job);
+
+/* Is the primary slot whole, and the image that the journal set out to replace? */
+bool ets_job_primary_is_old(const ets_job *job);
+
+/* Passes the journal's copy through the gate, and decapsulates it. */
+ETS_MUST_CHECK ets_status ets_job_unlock(ets_job *job);
+
+/* Records a phase and how many of its steps are done. */
+ETS_MUST_CHECK ets_status ets_job_advance(ets_job *job, ets_phase phase, uint32_t step);
+
+/* Records a phase with the outcome for the update in hand, and logs it. A success that leaves the
+ * device idle commits the primary image's marks and revocations in the same record. */
+ETS_MUST_CHECK ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action,
+                                           ets_status error);
+
+/* Records the refusal of an update, and withdraws the request for it. */
+ETS_MUST_CHECK ets_status ets_job_refuse(ets_job *job, const ets_version *version,
+                                         ets_status error);
+
+#endif

@@ -1,0 +1,16 @@
+/* The end of a trial: the image is confirmed, or the backup comes back. */
+#ifndef ETS_INSTALL_TRIAL_H
+#define ETS_INSTALL_TRIAL_H
+
+#include "install/job.h"
+
+/* Commits the application's confirmation, or reverts. */
+ETS_MUST_CHECK ets_status ets_trial_end(ets_job *job);
+
+/* Reverts, with the job's keys open. If the backup is bad, the primary slot is left as it is. */
+ETS_MUST_CHECK ets_status ets_revert(ets_job *job, ets_status why);
+
+/* Carries on with a revert that was cut short. */
+ETS_MUST_CHECK ets_status ets_revert_resume(ets_job *job);
+
+#endif

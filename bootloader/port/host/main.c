@@ -1,0 +1,99 @@
+/* Runs a host device for etslab.host_device. Each byte on standard input is a command, and each
+ * answer is a line: "power-cut", or a status name and whatever else the command gives. */
+#include <stdio.h>
+#include <string.h>
+
+#include "ets/app.h"
+#include "ets/boot.h"
+#include "install/flash.h"
+#include "port/host/host.h"
+
+typedef struct {
+    int command;
+    ets_status status;
+    const char *word;
+    ets_version version;
+} exchange;
+
+static ets_status boot(exchange *call)
+{
+    ets_image image;
+
+    ets_host_age();
+    const ets_status status = ets_boot(&image);
+    call->version = image.version;
+    return status;
+}
+
+static ets_status last_outcome(exchange *call)
+{
+    ets_outcome outcome;
+
+    ETS_TRY(ets_last_outcome(&outcome));
+    call->word = ets_action_name(outcome.action);
+    call->version = outcome.version;
+    return outcome.error;
+}
+
+static ets_status check_update(exchange *call)
+{
+    const ets_flash_source update =
+        ets_flash_source_at(ETS_AREA_SECONDARY, ets_update_offset(), ets_update_limit());
+    ets_release release;
+    const ets_status status = ets_check_update(&update.source, &release);
+
+    call->version = release.version;
+    return status;
+}
+
+static void perform(void *context)
+{
+    exchange *call = context;
+
+    switch (call->command) {
+    case 'b':
+        call->status = boot(call);
+        break;
+    case 'c':
+        call->status = ets_confirm();
+        break;
+    case 'r':
+    case 'p':
+        call->status = ets_request_update(call->command == 'p');
+        break;
+    case 't':
+        call->status = ets_on_trial() ? ETS_ERR_ON_TRIAL : ETS_OK;
+        break;
+    case 'o':
+        call->status = last_outcome(call);
+        break;
+    case 'k':
+        call->status = check_update(call);
+        break;
+    default:
+        call->status = ETS_ERR_REQUEST;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2 || ets_host_open(argv[1]) == NULL) {
+        (void)fputs("usage: host-device DEVICE_FILE\n", stderr);
+        return 2;
+    }
+    for (int command = getchar(); command != EOF; command = getchar()) {
+        exchange call = {.command = command, .word = "-"};
+        char version[ETS_VERSION_TEXT_SIZE];
+
+        if (ets_host_run(perform, &call)) {
+            printf("%s %s %s\n", ets_status_name(call.status),
+                   ets_version_text(version, &call.version), call.word);
+        } else {
+            puts("power-cut - -");
+        }
+        if (fflush(stdout) != 0) {
+            return 1;
+        }
+    }
+    return 0;
+}
