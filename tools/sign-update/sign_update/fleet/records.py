@@ -1,0 +1,128 @@
+"""A release's records, in one indexed file. docs/fleets.md gives the bytes.
+
+The file keeps the tree once rather than a proof for each device, and puts a record together when
+it is asked for.
+"""
+
+import bisect
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from mmap import mmap
+from pathlib import Path
+
+from sign_update.errors import SignUpdateError
+from sign_update.fleet.tree import HASH_SIZE, build_tree, depth_for, level_widths
+from sign_update.package.proof import MAX_DEPTH, leaf_hash
+
+MAX_DEVICES = 1 << MAX_DEPTH
+KID_SIZE = 32
+ENTRY_SIZE = KID_SIZE + 4
+
+_MAGIC = b"ETSR"
+_VERSION = 1
+_HEADER = struct.Struct("<4s4I")
+_STAGED = 1
+
+
+def index_entry(kid: bytes, position: int) -> bytes:
+    return kid + position.to_bytes(4, "little")
+
+
+def entry_position(entry: bytes) -> int:
+    return int.from_bytes(entry[KID_SIZE:], "little")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where things are: the header, the recipients, the tree's levels, and the index."""
+
+    count: int
+    recipient_size: int
+    staged: bool
+    """Made for some groups of a registry, so other devices need another release."""
+
+    def header(self) -> bytes:
+        flags = _STAGED if self.staged else 0
+        return _HEADER.pack(_MAGIC, _VERSION, self.count, self.recipient_size, flags)
+
+    def recipient_offset(self, position: int) -> int:
+        return _HEADER.size + position * self.recipient_size
+
+    @cached_property
+    def level_offsets(self) -> list[int]:
+        """Of each level, and last of the index."""
+        sizes = (width * HASH_SIZE for width in level_widths(self.count))
+        return list(accumulate(sizes, initial=self.recipient_offset(self.count)))
+
+    @property
+    def record_size(self) -> int:
+        return 4 + depth_for(self.count) * HASH_SIZE + self.recipient_size
+
+    @property
+    def file_size(self) -> int:
+        return self.level_offsets[-1] + self.count * ENTRY_SIZE
+
+
+class Records:
+    """Reads the file, which is mapped at `data`."""
+
+    def __init__(self, path: Path, data: mmap) -> None:
+        self._path = path
+        self._data = data
+        if len(data) < _HEADER.size or data[:4] != _MAGIC:
+            raise self._damaged()
+        _, version, count, recipient_size, flags = _HEADER.unpack_from(data)
+        if version > _VERSION:
+            raise SignUpdateError(f"{path} has format {version}: it needs a newer sign-update")
+        self.layout = Layout(count, recipient_size, bool(flags & _STAGED))
+        if not 0 < count <= MAX_DEVICES or len(data) != self.layout.file_size:
+            raise self._damaged()
+
+    def record(self, position: int) -> bytes:
+        parts = [position.to_bytes(4)]
+        for level, offset in enumerate(self.layout.level_offsets[:-1]):
+            parts.append(self._read(offset + (position >> level ^ 1) * HASH_SIZE, HASH_SIZE))
+        return b"".join([*parts, self._recipient(position)])
+
+    def find(self, kid: bytes) -> bytes | None:
+        """The record of the device with this kid."""
+        place = bisect.bisect_left(range(self.layout.count), kid, key=self._entry)
+        if place < self.layout.count and self._entry(place).startswith(kid):
+            return self._indexed(place)[1]
+        return None
+
+    def __iter__(self) -> Iterator[tuple[bytes, bytes]]:
+        """Every device's kid and record, in order of kid."""
+        return map(self._indexed, range(self.layout.count))
+
+    def check(self, root: bytes) -> None:
+        """Refuse the file unless every record in it proves `root`."""
+        leaves = bytearray()
+        for position in range(self.layout.count):
+            leaves += leaf_hash(self._recipient(position))
+        levels, computed = build_tree(bytes(leaves))
+        stored = map(self._read, self.layout.level_offsets, map(len, levels))
+        if computed != root or any(a != b for a, b in zip(levels, stored, strict=True)):
+            raise self._damaged()
+
+    def _indexed(self, place: int) -> tuple[bytes, bytes]:
+        entry = self._entry(place)
+        kid, position = entry[:KID_SIZE], entry_position(entry)
+        if position >= self.layout.count or kid not in self._recipient(position)[: 2 * KID_SIZE]:
+            raise self._damaged()
+        return kid, self.record(position)
+
+    def _entry(self, place: int) -> bytes:
+        return self._read(self.layout.level_offsets[-1] + place * ENTRY_SIZE, ENTRY_SIZE)
+
+    def _recipient(self, position: int) -> bytes:
+        return self._read(self.layout.recipient_offset(position), self.layout.recipient_size)
+
+    def _read(self, offset: int, size: int) -> bytes:
+        return self._data[offset : offset + size]
+
+    def _damaged(self) -> SignUpdateError:
+        return SignUpdateError(f"{self._path} is damaged or cut short: copy or sign it again")
