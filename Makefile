@@ -1,0 +1,83 @@
+# `make help` lists the targets. Each installs what it needs, into build/ and through apt.
+
+BOARD = nrf52840dk
+SIGNATURE = ml-dsa-65
+KEM = ml-kem-768
+SHARES = 3
+VERIFICATIONS = 2
+MODE = swap
+KERNELS = cortex-m4
+
+VENV := $(CURDIR)/build/venv
+PYTHON := "$(VENV)/bin/python"
+PIP := $(PYTHON) -m pip install --quiet --constraint constraints.txt
+export PATH := $(VENV)/bin:$(PATH)
+
+CAMPAIGNS := bench leakage faults power-cuts kems fleet-bench fleet-rollout
+.PHONY: help demo firmware test lint format test-zephyr test-hsm clean $(CAMPAIGNS)
+
+help:
+	@echo 'make demo       sign, update and boot an emulated device'
+	@echo 'make firmware   build/BOARD/bootloader.hex. Options, with their values now:'
+	@echo '                  BOARD=$(BOARD) SIGNATURE=$(SIGNATURE) KEM=$(KEM) SHARES=$(SHARES)'
+	@echo '                  VERIFICATIONS=$(VERIFICATIONS) MODE=$(MODE) KERNELS=$(KERNELS)'
+	@echo 'make test       the linters and the tests'
+	@echo 'make lint       the quick linters; `make format` mends the layout'
+	@echo 'make test-hsm   signing in a PKCS#11 token'
+	@echo 'make test-zephyr ZEPHYR_BUILD=DIR   update scenarios on a finished Zephyr build'
+	@echo 'Long campaigns, which take their options in ARGS: $(CAMPAIGNS)'
+
+build/.build-ready: pyproject.toml constraints.txt sources.lock tools/setup/debian.sh
+	@tools/setup/debian.sh build
+	@test -x $(PYTHON) || python3 -m venv "$(VENV)"
+	@echo 'Installing sign-update into build/venv'
+	@$(PIP) --editable '.[sim]'
+	@$(PYTHON) tools/setup/sources.py
+	@touch $@
+
+build/.test-ready: build/.build-ready requirements-test.txt
+	@tools/setup/debian.sh test
+	@echo 'Installing the test tools into build/venv'
+	@$(PIP) --editable '.[sim,device,hsm]' --requirement requirements-test.txt
+	@touch $@
+
+firmware: build/.build-ready
+	@test -f 'boards/$(BOARD)/board.toml' || \
+	  { echo "No board '$(BOARD)'. The boards are:" $$(ls boards) >&2; exit 2; }
+	@cmake -S . -B 'build/$(BOARD)' -G Ninja --toolchain cmake/cortex-m4.cmake --log-level=WARNING \
+	  -DETS_PYTHON=$(PYTHON) '-DETS_BOARD=$(BOARD)' '-DETS_SIGNATURE=$(SIGNATURE)' \
+	  '-DETS_KEM=$(KEM)' '-DETS_SHARES=$(SHARES)' '-DETS_VERIFICATIONS=$(VERIFICATIONS)' \
+	  '-DETS_MODE=$(MODE)' '-DETS_KERNELS=$(KERNELS)' >/dev/null
+	@cmake --build 'build/$(BOARD)' -- --quiet
+	@arm-none-eabi-size 'build/$(BOARD)/bootloader.elf'
+
+demo: firmware
+	@$(PYTHON) -m etslab.demo
+
+C_FILES = find app boards bootloader tests tools -name '*.[ch]' -print0 | xargs -0
+
+lint: build/.test-ready
+	$(PYTHON) -m ruff check --quiet .
+	$(PYTHON) -m ruff format --check --quiet .
+	$(C_FILES) clang-format --dry-run -Werror
+	$(PYTHON) -m mypy tools
+
+format: build/.test-ready
+	$(PYTHON) -m ruff format --quiet .
+	$(C_FILES) clang-format -i
+
+test: lint
+	tools/setup/renode.sh
+	$(PYTHON) -m etslab.tidy
+	$(PYTHON) -m pytest -q -n auto $(ARGS)
+
+test-zephyr: build/.test-ready
+	@test -n '$(ZEPHYR_BUILD)' || { echo 'Usage: make test-zephyr ZEPHYR_BUILD=DIR' >&2; exit 2; }
+	tools/setup/renode.sh
+	$(PYTHON) -m pytest tests/zephyr '--zephyr-build=$(ZEPHYR_BUILD)' $(ARGS)
+
+$(CAMPAIGNS): build/.test-ready
+	@$(PYTHON) -m etslab.$(subst -,_,$@) $(ARGS)
+
+clean:
+	rm -rf build
