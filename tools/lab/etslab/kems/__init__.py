@@ -1,0 +1,1 @@
+"""Measures EtS and its alternatives, which tools/lab/kems implements."""
