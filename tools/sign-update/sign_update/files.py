@@ -63,6 +63,17 @@ def read_text(path: StrPath, limit: int, what: str = "file") -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_secret(path: StrPath) -> bytes:
+    """The first line of a passphrase's or a PIN's file, without a BOM or its line end."""
+    data = read_bytes(path, 64 * KIB, "passphrase")
+    if text_encoding(data) == "utf-16":
+        data = data.decode("utf-16", errors="replace").encode()
+    secret, *_ = data.removeprefix(codecs.BOM_UTF8).splitlines() or [b""]
+    if not secret:
+        raise SignUpdateError(f"the first line of {path} is empty, but it should be the secret")
+    return secret
+
+
 def refuse_overwriting(output: StrPath, *inputs: StrPath | None) -> None:
     """Refuse an output that is one of the inputs under any name."""
     for path in inputs:

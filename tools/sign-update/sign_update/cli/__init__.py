@@ -14,6 +14,7 @@ COMMANDS = {
     "keygen": "Make a signing key or a device key.",
     "getpub": "Write the public half of a key.",
     "sign": "Sign and encrypt firmware, for a device or a fleet.",
+    "tosign": "Write the bytes that a signer elsewhere must sign.",
     "attach": "Add a signature that was made elsewhere.",
     "cosign": "Add your signature to a finished package.",
     "verify": "Check a package against keys or a provisioned device.",

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Installs the two independent checks of key handling under build/tools/:
+#   openssl/   OpenSSL 3.5 from conda-forge, which has ML-DSA and ML-KEM
+#   kryoptic/  a PKCS#11 software token that signs with ML-DSA, built from its crate
+# `hsm.sh openssl` stops after the first, which takes seconds and needs only micromamba.
+# The token also needs cargo, pkg-config, libclang and SQLite's headers.
+set -eu
+
+KRYOPTIC=1.5.4
+tools=$(cd "$(dirname "$0")/../.." && pwd)/build/tools
+openssl=$tools/openssl
+token=$tools/kryoptic/libkryoptic_pkcs11.so
+
+need() {
+    command -v "$1" >/dev/null || { echo "$0: install $1 first" >&2; exit 1; }
+}
+
+if [ ! -x "$openssl/bin/openssl" ]; then
+    need micromamba
+    micromamba create --quiet --yes --prefix "$openssl" --channel conda-forge openssl=3.5
+fi
+if [ "${1:-}" = openssl ] || [ -f "$token" ]; then
+    exit 0
+fi
+
+need cargo
+need pkg-config
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# `cargo install` takes only programs, so have cargo fetch the crate and build a copy of it.
+cargo info --quiet "kryoptic@$KRYOPTIC" >/dev/null
+for crate in "${CARGO_HOME:-$HOME/.cargo}"/registry/cache/*/"kryoptic-$KRYOPTIC.crate"; do
+    tar -xzf "$crate" --strip-components=1
+done
+
+# Unoptimised, since the cryptography is OpenSSL's and compiling is most of the cost.
+PKG_CONFIG_PATH=$openssl/lib/pkgconfig CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0 \
+    cargo rustc --quiet --locked --lib --target-dir target --features pqc \
+    -- -C "link-arg=-Wl,-rpath,$openssl/lib"
+install -D target/debug/libkryoptic_pkcs11.so "$token"

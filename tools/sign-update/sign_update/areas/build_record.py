@@ -1,0 +1,88 @@
+"""What a bootloader was built for, as it records in its own binary."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sign_update.algorithms import Algorithm, by_cose
+from sign_update.board import TRAILER_SIZE, Extent
+from sign_update.errors import SignUpdateError
+from sign_update.memory import Memory
+
+MAGIC = b"etsboot\0bld\0"
+AREAS = ("identity", "key", "state", "primary", "secondary")
+
+_VERSION = 1
+_RECORD = struct.Struct("<12sI8ii4B15III")
+
+
+@dataclass(frozen=True)
+class BuildRecord:
+    signatures: tuple[Algorithm, ...]
+    kem: Algorithm | None
+    shares: int
+    verifications: int
+    overwrite: bool
+    prepared: bool
+    areas: Mapping[str, Extent]
+    write_size: int
+    erased_value: int
+
+    @property
+    def update_offset(self) -> int:
+        """Where an update starts in the secondary slot."""
+        if self.overwrite:
+            return 0
+        return max(self.areas["primary"].sector_size, self.areas["secondary"].sector_size)
+
+    @property
+    def max_package(self) -> int:
+        room = self.areas["secondary"].size - self.update_offset
+        return min(self.areas["primary"].size, room) - TRAILER_SIZE
+
+    def encode(self) -> bytes:
+        extents = [self.areas[name] for name in AREAS]
+        return _RECORD.pack(
+            MAGIC,
+            _VERSION,
+            *([algorithm.cose for algorithm in self.signatures] + [0] * 8)[:8],
+            self.kem.cose if self.kem else 0,
+            *(self.shares, self.verifications, self.overwrite, self.prepared),
+            *(number for area in extents for number in (area.address, area.size, area.sector_size)),
+            *(self.write_size, self.erased_value),
+        )
+
+    @classmethod
+    def decode(cls, data: bytes) -> "BuildRecord":
+        fields = _RECORD.unpack_from(data)
+        if fields[1] != _VERSION:
+            raise SignUpdateError(
+                f"the bootloader's build record has version {fields[1]}: use a newer sign-update"
+            )
+        kem, shares, verifications, overwrite, prepared = fields[10:15]
+        areas = {name: Extent(*fields[15 + 3 * i : 18 + 3 * i]) for i, name in enumerate(AREAS)}
+        write_size, erased_value = fields[30:]
+        if erased_value > 0xFF or any(area.size > 1 << 28 for area in areas.values()):
+            raise SignUpdateError("the bootloader's build record is damaged")
+        return cls(
+            signatures=tuple(by_cose(number) for number in fields[2:10] if number),
+            kem=by_cose(kem) if kem else None,
+            shares=shares,
+            verifications=verifications,
+            overwrite=bool(overwrite),
+            prepared=bool(prepared),
+            areas=areas,
+            write_size=write_size,
+            erased_value=erased_value,
+        )
+
+    @classmethod
+    def find(cls, memory: Memory) -> "BuildRecord":
+        """The first record in a bootloader, or in a whole flash image."""
+        for segment in memory.segments:
+            offset = segment.data.find(MAGIC)
+            while 0 <= offset <= len(segment.data) - _RECORD.size:
+                if (segment.address + offset) % 4 == 0:
+                    return cls.decode(bytes(segment.data[offset : offset + _RECORD.size]))
+                offset = segment.data.find(MAGIC, offset + 1)
+        raise SignUpdateError("the image holds no etsboot bootloader: it has no build record")

@@ -1,0 +1,85 @@
+"""The state area: rollback marks, revocations, and how the last update went."""
+
+import struct
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sign_update.errors import SignUpdateError
+from sign_update.package.version import Version
+from sign_update.policy import MAX_ANCHORS, History
+
+PHASES = {1: "idle", 2: "installing", 3: "on-trial", 4: "reverting"}
+OUTCOMES = {0: "none", 1: "installed", 2: "confirmed", 3: "reverted", 4: "refused"}
+
+_MAGIC = b"ETSS"
+_VERSION = 1
+_IDLE = 1
+_HEADER = struct.Struct("<4sIIB3x8Q8xI64x")  # Of the journal, only the size of the TLV copy.
+_RECORD = struct.Struct("<xBBBI2BHIQBB2x")
+_CRC_SIZE = 4
+_HEADER_SIZE = _HEADER.size + _CRC_SIZE
+_RECORD_SIZE = _RECORD.size + _CRC_SIZE
+_COPIED_HEADER_SIZE = 32
+
+
+@dataclass(frozen=True)
+class State:
+    history: History
+    phase: str
+    outcome: str
+    error: int
+    """The number in ets/status.h of the outcome's error, or 0."""
+    version: Version
+    """Of the release that the outcome is about."""
+
+    @classmethod
+    def decode(cls, area: bytes, erased_value: int = 0xFF) -> "State":
+        half = len(area) // 2
+        banks = filter(_has_header, (area[:half], area[half:]))
+        for bank in sorted(banks, key=lambda bank: -_HEADER.unpack_from(bank)[2]):
+            if state := _replay(bank, erased_value):
+                return state
+        raise SignUpdateError("the state area has no valid bank, so the device would not boot")
+
+
+def initial_state(history: History) -> bytes:
+    """The start of a new device's state area. The rest of the area must be erased."""
+    header = _HEADER.pack(_MAGIC, _VERSION, 1, _mask(history.revoked), *history.marks, 0)
+    return _sealed(header) + _sealed(_RECORD.pack(_IDLE, *[0] * 10))
+
+
+def _replay(bank: bytes, erased_value: int) -> State | None:
+    """The state that a bank's header and log add up to; None if the log has no valid record."""
+    _, _, _, revoked, *marks, tlv_size = _HEADER.unpack_from(bank)
+    history = History(tuple(marks), _members(revoked))
+    start = _HEADER_SIZE + (_COPIED_HEADER_SIZE + tlv_size if tlv_size else 0)
+    state = None
+    for offset in range(start + -start % _RECORD_SIZE, len(bank) - _RECORD_SIZE + 1, _RECORD_SIZE):
+        record = bank[offset : offset + _RECORD_SIZE]
+        if record.count(erased_value) == _RECORD_SIZE:
+            break
+        if record != _sealed(record[:-_CRC_SIZE]):
+            continue  # Torn by a power cut.
+        phase, outcome, error, _, *version, sequence, signed, revoked = _RECORD.unpack_from(record)
+        history = history.after(sequence, _members(signed), _members(revoked))
+        names = PHASES.get(phase, "unknown"), OUTCOMES.get(outcome, "unknown")
+        state = State(history, *names, error, Version(*version))
+    return state
+
+
+def _has_header(bank: bytes) -> bool:
+    start = _MAGIC + _VERSION.to_bytes(4, "little")
+    return bank.startswith(start) and bank[:_HEADER_SIZE] == _sealed(bank[: _HEADER.size])
+
+
+def _sealed(data: bytes) -> bytes:
+    return data + zlib.crc32(data).to_bytes(_CRC_SIZE, "little")
+
+
+def _mask(anchors: Iterable[int]) -> int:
+    return sum(1 << index for index in anchors)
+
+
+def _members(mask: int) -> frozenset[int]:
+    return frozenset(index for index in range(MAX_ANCHORS) if mask >> index & 1)

@@ -1,0 +1,83 @@
+"""sign-update cosign"""
+
+from collections.abc import Sequence
+
+import click
+
+from sign_update.cli import releases
+from sign_update.cli.keyring import Keyring, with_keyring
+from sign_update.cli.options import release_option
+from sign_update.cli.slot import Slot, with_slot
+from sign_update.errors import SignUpdateError
+from sign_update.firmware import load_firmware
+from sign_update.keys import PublicKey
+from sign_update.package import Package
+from sign_update.package.container import digest_of
+from sign_update.signing import check_fit, cosign
+
+
+@click.command("cosign")
+@click.option(
+    "-k", "--key", required=True, multiple=True, metavar="KEY", help="Your file or PKCS#11 URI."
+)
+@click.option(
+    "--signed-by", multiple=True, metavar="KEY.pub", help="First check that this key has signed."
+)
+@click.option("--firmware", metavar="FILE", help="First check that it installs this firmware.")
+@click.option("--pad-header", is_flag=True, help="That file has no room for the header.")
+@click.option("--drop-distant", is_flag=True, help="Leave out that file's distant data.")
+@release_option
+@click.argument("package")
+@click.argument("outfile", required=False)
+@with_slot
+@with_keyring
+def command(
+    *,
+    key: Sequence[str],
+    signed_by: Sequence[str],
+    firmware: str | None,
+    pad_header: bool,
+    drop_distant: bool,
+    release: bool,
+    package: str,
+    outfile: str | None,
+    slot: Slot,
+    keyring: Keyring,
+) -> None:
+    """Add your signature to a finished package.
+
+    Without OUTFILE, PACKAGE is changed in place. It may be a fleet release's folder. Sign only
+    packages whose origin you know: devices will decrypt whatever ciphertext is in them.
+
+    \b
+    Example:
+      sign-update cosign -k second.pem --signed-by signer.pub update.bin
+    """
+    source = releases.load(package)
+    signed = source.package
+    for name in signed_by:
+        _check_signer(signed, keyring.public(name))
+    if firmware is not None:
+        expected = load_firmware(
+            firmware,
+            len(signed.header),
+            pad_header=pad_header,
+            erased_value=slot.erased_value(None),
+            drop_distant=drop_distant,
+        )
+        if digest_of(signed.header, expected.body) != signed.image_digest:
+            raise SignUpdateError(f"{package} does not hold the firmware of {firmware}")
+    signers = [keyring.signer(name) for name in key]
+    keyring.check_demo_keys(release)
+    keyring.protect(outfile, firmware)
+    for signer in signers:
+        signed = cosign(signed, signer)
+    check_fit(signed, slot.max_package)
+    releases.store(package, source, signed, outfile)
+
+
+def _check_signer(package: Package, key: PublicKey) -> None:
+    key.require_signing_key()
+    message = package.envelope.message(key.algorithm.cose, key.kid)
+    if not any(key.verify(message, each.value) for each in package.signatures):
+        raise SignUpdateError(f"the package has no valid signature of {key.source}")

@@ -1,0 +1,90 @@
+"""Options, value types and output that several commands share."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from sign_update.errors import SignUpdateError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Number(click.ParamType):
+    """A whole number up to a limit, in decimal or with 0x."""
+
+    name = "number"
+
+    def __init__(self, low: int = 0, high: int = 0xFFFF_FFFF) -> None:
+        self.low, self.high = low, high
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            number = int(str(value), 0)
+        except ValueError:
+            self.fail(f"{value!r} is not a number such as 512 or 0x200", param, ctx)
+        if not self.low <= number <= self.high:
+            self.fail(f"{value} is not from {self.low} to {self.high:#x}", param, ctx)
+        return number
+
+
+def stack(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def checked(parse: Callable[[Any], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
+    """An option's callback, for which a refusal by `parse` is wrong usage."""
+
+    def callback(_context: click.Context, _parameter: click.Parameter, value: Any) -> Any:
+        try:
+            return None if value is None else parse(value)
+        except SignUpdateError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def typed(name: str) -> bool:
+    """Whether an option, by parameter name, was given on the command line."""
+    source = click.get_current_context().get_parameter_source(name)
+    return source == click.core.ParameterSource.COMMANDLINE
+
+
+def choose_one(values: dict[str, Any], *, required: bool = False) -> str | None:
+    """Which of some options, by parameter name, is in force.
+
+    The command line wins over a release description; two from the same place are wrong usage.
+    """
+    context = click.get_current_context()
+    given = [name for name, value in values.items() if value]
+    given = list(filter(typed, given)) or given
+    flags = {p.name: max(p.opts, key=len) for p in context.command.params}
+    if len(given) > 1:
+        context.fail(f"{' and '.join(flags[name] for name in given)} cannot be used together.")
+    if required and not given:
+        context.fail(f"Give one of {', '.join(flags[name] for name in values)}.")
+    return given[0] if given else None
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+product_options = stack(
+    click.option("--vid", required=True, metavar="NAME", help="Vendor: a domain name or a UUID."),
+    click.option("--cid", required=True, metavar="NAME", help="Device class: a name or a UUID."),
+)
+release_option = click.option("--release", is_flag=True, help="Refuse keys of `keygen --demo`.")
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def warn(message: str) -> None:
+    click.echo(f"Warning: {message}", err=True)

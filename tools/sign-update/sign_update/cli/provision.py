@@ -1,0 +1,137 @@
+"""sign-update provision"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from sign_update.areas.build_record import BuildRecord
+from sign_update.board import load_board
+from sign_update.cli.description import config_option
+from sign_update.cli.keyring import Keyring, with_keyring
+from sign_update.cli.options import Number, choose_one, product_options, release_option, typed
+from sign_update.cli.trust import policy_options
+from sign_update.errors import SignUpdateError
+from sign_update.files import atomic_output, write_bytes
+from sign_update.hex_records import format_intel_hex
+from sign_update.keys import PrivateKey, generate_key
+from sign_update.memory import Memory
+from sign_update.package import read_package
+from sign_update.policy import MAX_ANCHORS, Policy
+from sign_update.provisioning import load_bootloader, provision
+
+
+@click.command("provision")
+@config_option
+@click.option("--board", required=True, metavar="BOARD", help="A board's name, or its folder.")
+@click.option("--bootloader", required=True, metavar="FILE", help="HEX, ELF, S-record or binary.")
+@click.option(
+    "--trust",
+    required=True,
+    multiple=True,
+    metavar="SIGNER.pub",
+    help="A trust anchor. Repeat for up to 8; a key can revoke only those before it.",
+)
+@policy_options
+@click.option(
+    "--prepared",
+    type=Number(0, MAX_ANCHORS),
+    default=0,
+    metavar="N",
+    help="Also store the first N ML-DSA anchors expanded: faster boots, for more flash.",
+)
+@product_options
+@click.option("--image", required=True, metavar="PACKAGE", help="The signed factory image.")
+@click.option("--device-key", metavar="DEVICE.pem", help="Give the device this key.")
+@click.option("--new-key", metavar="DEVICE.pub", help="Make its key, and save the public half.")
+@click.option("--enrol", metavar="REGISTRY", help="Make its key, and enrol the public half.")
+@click.option("--serial", metavar="TEXT", help="With --enrol: the device's serial number.")
+@click.option("--group", metavar="NAME", help="With --enrol: its group.")
+@click.option("--re-enrol", is_flag=True, help="With --enrol: replace the serial number's key.")
+@click.option("--no-device-key", is_flag=True, help="Make a device that takes only plain updates.")
+@click.option("--lock-debug", is_flag=True, help="Close the debug port, until the chip is erased.")
+@release_option
+@click.option("-o", "--output", required=True, metavar="FLASH.hex", help="The image to write.")
+@with_keyring
+def command(
+    *,
+    board: str,
+    bootloader: str,
+    trust: Sequence[str],
+    threshold: int,
+    hybrid: bool,
+    prepared: int,
+    vid: str,
+    cid: str,
+    image: str,
+    device_key: str | None,
+    new_key: str | None,
+    enrol: str | None,
+    serial: str | None,
+    group: str | None,
+    re_enrol: bool,
+    no_device_key: bool,
+    lock_debug: bool,
+    release: bool,
+    output: str,
+    keyring: Keyring,
+) -> None:
+    """Make the flash image of a new device, for a wholly erased chip.
+
+    Give one of --device-key, --new-key, --enrol and --no-device-key. The image holds the device's
+    key, so it has mode 0600: flash it, then delete it. If the key was made here, the image is its
+    only copy, and replaces no file.
+
+    \b
+    Example:
+      sign-update provision --board nrf52840dk --bootloader bootloader.hex \\
+          --trust signer.pub --trust spare.pub --device-key device.pem \\
+          --vid example.com --cid sensor --image factory.bin -o flash.hex
+    """
+    sources = {"device_key": device_key, "new_key": new_key, "enrol": enrol}
+    source = choose_one({**sources, "no_device_key": no_device_key}, required=True)
+    if source == "enrol" and serial is None:
+        raise click.UsageError("--enrol needs --serial.")
+    if source != "enrol" and any(map(typed, ["serial", "group", "re_enrol"])):
+        raise click.UsageError("--serial, --group and --re-enrol go with --enrol.")
+
+    target = load_board(board)
+    code = load_bootloader(bootloader, target)
+    policy = Policy([keyring.public(name) for name in trust], threshold, hybrid)
+    made_here = source in ("new_key", "enrol")
+    key = _make_key(code) if made_here else None
+    if source == "device_key":
+        key = keyring.device_key(str(device_key))
+    keyring.check_demo_keys(release)
+    keyring.protect(output, bootloader, image)
+    if made_here and Path(output).resolve() == Path(str(sources[str(source)])).resolve():
+        raise click.UsageError(f"{output} cannot hold both the image and the public key.")
+    memory = provision(
+        target,
+        code,
+        policy,
+        read_package(image),
+        vid=vid,
+        cid=cid,
+        device_key=key,
+        prepared=prepared,
+        lock_debug=lock_debug,
+    )
+
+    # The public key is durable before the image has its name, so no device is ever unreachable.
+    with atomic_output(output, private=key is not None, exclusive=made_here) as file:
+        file.writelines(format_intel_hex(memory.segments))
+        file.flush()
+        if key and source == "new_key":
+            write_bytes(str(new_key), key.public.pem(), exclusive=True)
+        if key and source == "enrol":
+            from sign_update.fleet import registry
+
+            registry.enrol(str(enrol), key.public, str(serial), group, replace=re_enrol)
+
+
+def _make_key(bootloader: Memory) -> PrivateKey:
+    kem = BuildRecord.find(bootloader).kem
+    if kem is None:
+        raise SignUpdateError("the bootloader was built without a key: use --no-device-key")
+    return generate_key(kem.name)

@@ -1,0 +1,46 @@
+"""A package as commands take it: a file, or the folder of a fleet release."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from sign_update.package import Package, parse_package
+from sign_update.package.files import PackageFile
+from sign_update.signing import Release
+
+
+def sign_for_fleet(
+    plan: Release, keys: str, folder: str, groups: Sequence[str], jobs: int | None
+) -> None:
+    from sign_update.fleet.release import write_release
+
+    content_key = os.urandom(32)
+
+    def build(depth: int, root: bytes, record: bytes) -> bytes:
+        return plan.fleet_package(content_key, depth, root, record).data
+
+    count = write_release(keys, folder, content_key, build, groups=groups, jobs=jobs)
+    click.echo(f"Signed {plan.version} for {count:,} device{'s' * (count != 1)}.")
+
+
+def load(path: str) -> PackageFile:
+    """A package's file, or one device's package from a fleet release."""
+    if not Path(path).is_dir():
+        return PackageFile.load(path)
+    from sign_update.fleet.release import Release
+
+    return PackageFile(parse_package(Release(Path(path)).sample()))
+
+
+def store(path: str, source: PackageFile, package: Package, output: str | None) -> None:
+    """Write a package that has gained a signature: to `output`, or else back to `path`."""
+    if not Path(path).is_dir():
+        source.holding(package).save(output or path)
+        return
+    if output is not None and Path(output).resolve() != Path(path).resolve():
+        raise click.UsageError("A fleet release is changed in place: leave out the output.")
+    from sign_update.fleet.release import Release
+
+    Release(Path(path)).resign(package.data)

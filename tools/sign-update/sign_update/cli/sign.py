@@ -1,0 +1,192 @@
+"""sign-update sign"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import click
+
+from sign_update.cli.description import config_option, is_kid
+from sign_update.cli.imgtool import ImgtoolCommand
+from sign_update.cli.keyring import Keyring, with_keyring
+from sign_update.cli.options import (
+    Number,
+    checked,
+    choose_one,
+    product_options,
+    release_option,
+    typed,
+    warn,
+)
+from sign_update.cli.slot import Slot, with_slot
+from sign_update.files import atomic_output
+from sign_update.firmware import MAX_HEADER_SIZE, Firmware, load_firmware
+from sign_update.package import Version
+from sign_update.package.container import MIN_HEADER_SIZE
+from sign_update.package.files import PackageFile
+from sign_update.signing import Release
+
+_flag = partial(click.option, is_flag=True)
+_many = partial(click.option, multiple=True)
+
+
+class _Counter(Number):
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Any:
+        return "auto" if str(value).lower() == "auto" else super().convert(value, param, ctx)
+
+
+@click.command("sign", cls=ImgtoolCommand)
+@config_option
+@_many("-k", "--key", metavar="KEY", help="A signer's file or PKCS#11 URI. Repeat for up to 4.")
+@_many("--external", metavar="KEY.pub", help="A signer that signs later: see `tosign`.")
+@click.option("-E", "--encrypt", metavar="DEVICE.pub", help="Encrypt for this device key.")
+@click.option(
+    "--fleet",
+    metavar="KEYS",
+    help="Encrypt for each device in a registry, a folder of .pub files or a file of PEM keys. "
+    "OUTFILE is then a folder.",
+)
+@_many("--group", metavar="NAME", help="With a registry: only the devices of this group.")
+@click.option("--jobs", type=Number(1, 256), help="With --fleet: processes. [default: all cores]")
+@_flag("--plain", help="Do not encrypt, whatever the release description says.")
+@click.option(
+    "-v", "--version", required=True, callback=checked(Version.parse), help="Such as 1.2.3+4."
+)
+@product_options
+@click.option(
+    "-s",
+    "--security-counter",
+    type=_Counter(),
+    metavar="N|auto",
+    help="Order releases by this, not by version. Use it for all of a product's, or for none.",
+)
+@_many(
+    "--revoke",
+    metavar="OLD.pub|KID",
+    help="Revoke a signer. Raise the version even if the firmware is the same: SMP tells images "
+    "apart by digest.",
+)
+@click.option(
+    "-H",
+    "--header-size",
+    required=True,
+    type=Number(MIN_HEADER_SIZE, MAX_HEADER_SIZE),
+    help="The room before the code, such as 0x200.",
+)
+@_flag("--pad-header", help="Add that room; without this, INFILE must start with it, blank.")
+@_flag("--drop-distant", help="Leave out data over 1 MiB from the firmware, such as UICR.")
+@_flag("--pad", help="Fill the slot, with a trailer that asks for a trial.")
+@_flag("--confirm", help="Like --pad, but ask for a permanent install.")
+@click.option("--align", type=click.Choice([1, 2, 4, 8, 16, 32]), help="The flash's write size.")
+@click.option("-R", "--erased-val", type=Number(), help="0 or 0xff. [default: 0xff]")
+@click.option("-x", "--hex-addr", type=Number(), help="The address of a .hex OUTFILE.")
+@click.option("--envelope", metavar="FILE", help="Also write the bare SUIT envelope.")
+@release_option
+@click.argument("infile")
+@click.argument("outfile")
+@with_slot
+@with_keyring
+def command(
+    *,
+    key: Sequence[str],
+    external: Sequence[str],
+    encrypt: str | None,
+    fleet: str | None,
+    group: Sequence[str],
+    jobs: int | None,
+    plain: bool,
+    version: Version,
+    vid: str,
+    cid: str,
+    security_counter: int | str | None,
+    revoke: Sequence[str],
+    header_size: int,
+    pad_header: bool,
+    drop_distant: bool,
+    pad: bool,
+    confirm: bool,
+    align: int | None,
+    erased_val: int | None,
+    hex_addr: int | None,
+    envelope: str | None,
+    release: bool,
+    infile: str,
+    outfile: str,
+    slot: Slot,
+    keyring: Keyring,
+) -> None:
+    """Sign and encrypt firmware, for a device or a fleet.
+
+    INFILE is binary, Intel HEX, S-record or ELF, of at most 64 MiB. OUTFILE is Intel HEX if its
+    name ends in .hex, and else binary.
+
+    \b
+    Example:
+      sign-update sign -k signer.pem -E device.pub -v 1.2.3+4 -H 0x200 \\
+          --vid example.com --cid sensor --board nrf52840dk app.hex update.bin
+    """
+    if not key and not external:
+        raise click.UsageError("Give a signer with -k: no device takes an unsigned image.")
+    audience = choose_one({"encrypt": encrypt, "fleet": fleet, "plain": plain})
+    if audience == "fleet":
+        choose_one({"fleet": fleet, "pad": pad or confirm, "envelope": envelope})
+    elif typed("group") or typed("jobs"):
+        raise click.UsageError("--group and --jobs go with --fleet.")
+    erased = slot.erased_value(erased_val)
+    padding = (
+        slot.padding(erased, align, confirm, audience != "encrypt") if pad or confirm else None
+    )
+
+    firmware = load_firmware(
+        infile, header_size, pad_header=pad_header, erased_value=erased, drop_distant=drop_distant
+    )
+    device = keyring.public(encrypt) if encrypt and audience == "encrypt" else None
+    signers = [*map(keyring.signer, key), *map(keyring.public, external)]
+    keyring.check_demo_keys(release)
+    revoked = [_kid(name, keyring) for name in revoke]
+    for output in (outfile, envelope):
+        keyring.protect(output, infile)
+    plan = Release(
+        firmware, signers, version, vid, cid, security_counter, revoked, slot.max_package
+    )
+
+    if audience == "fleet":
+        from sign_update.cli.releases import sign_for_fleet
+
+        sign_for_fleet(plan, str(fleet), outfile, group, jobs)
+    else:
+        package = plan.package(device)
+        places = (hex_addr, firmware.address, slot.address)
+        address = next((place for place in places if place is not None), None)
+        with ExitStack() as outputs:
+            if envelope is not None:
+                outputs.enter_context(atomic_output(envelope)).write(package.envelope.encode())
+            PackageFile(package, address, padding).save(outfile)
+    _remark(firmware, slot, revokes=bool(revoke))
+
+
+def _kid(name: str, keyring: Keyring) -> bytes:
+    if is_kid(name):
+        return bytes.fromhex(name)
+    key = keyring.public(name)
+    key.require_signing_key()
+    return key.kid
+
+
+def _remark(firmware: Firmware, slot: Slot, *, revokes: bool) -> None:
+    for region in firmware.dropped:
+        warn(f"left out the data from {region.start:#010x} to {region.stop - 1:#010x}")
+    if None not in (firmware.address, slot.address) and firmware.address != slot.address:
+        warn(
+            f"the firmware is linked for a slot at {firmware.address:#x}, but the board's primary "
+            f"slot is at {slot.address:#x}: check the link address, -H and --pad-header"
+        )
+    if revokes:
+        click.echo(
+            "Note: raise the version even if the firmware is the same, since SMP tells images "
+            "apart by digest. The revocation holds once a device confirms this release.",
+            err=True,
+        )

@@ -1,0 +1,78 @@
+"""The options that say what slot a package is for."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from sign_update.board import TRAILER_SIZE, Board, load_board
+from sign_update.cli.options import Number, choose_one, stack
+from sign_update.memory import MAX_DATA
+from sign_update.package.files import Padding
+
+
+@dataclass(frozen=True)
+class Slot:
+    size: int | None
+    board: Board | None
+    overwrite_only: bool
+
+    @property
+    def max_package(self) -> int | None:
+        sizes = self._sizes()
+        return min(sizes) - TRAILER_SIZE if sizes else None
+
+    @property
+    def address(self) -> int | None:
+        """Where the firmware runs."""
+        return self.board.areas["primary"].address if self.board else None
+
+    def erased_value(self, given: int | None) -> int:
+        if given not in (None, 0x00, 0xFF):
+            raise click.UsageError("--erased-val must be 0 or 0xff.")
+        return (self.board.erased_value if self.board else 0xFF) if given is None else given
+
+    def padding(self, erased_value: int, align: int | None, confirm: bool, plain: bool) -> Padding:
+        """To the slot's end: the primary's for a confirmed plain image, else the secondary's."""
+        sizes = self._sizes()
+        if not sizes:
+            raise click.UsageError("--pad and --confirm need --slot-size or --board.")
+        size = sizes[0] if confirm and plain else sizes[1]
+        if size > MAX_DATA:
+            raise click.UsageError("--pad takes a slot of at most 64 MiB.")
+        align = align or (self.board.write_size if self.board else 1)
+        return Padding.request(size, erased_value, align, confirm and not self.overwrite_only)
+
+    def _sizes(self) -> tuple[int, ...]:
+        """The room from a package's start to the end of the primary and of the secondary slot."""
+        if self.size is not None:
+            return self.size, self.size
+        if self.board is None:
+            return ()
+        offset = 0 if self.overwrite_only else self.board.update_offset
+        return self.board.areas["primary"].size, self.board.areas["secondary"].size - offset
+
+
+def with_slot(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the slot's options to a command, which gets them as its `slot` argument."""
+
+    @functools.wraps(command)
+    def run(slot_size: int | None, board: str | None, overwrite_only: bool, **rest: Any) -> None:
+        if choose_one({"slot_size": slot_size, "board": board}) == "board":
+            slot = Slot(None, load_board(str(board)), overwrite_only)
+        else:
+            slot = Slot(slot_size, None, overwrite_only)
+        command(slot=slot, **rest)
+
+    return stack(
+        click.option(
+            "-S",
+            "--slot-size",
+            type=Number(1),
+            help=f"The package must fit in this, less {TRAILER_SIZE} bytes for the trailer.",
+        ),
+        click.option("--board", metavar="BOARD", help="Take the slots from a board or its folder."),
+        click.option("--overwrite-only", is_flag=True, help="The bootloader does not swap."),
+    )(run)

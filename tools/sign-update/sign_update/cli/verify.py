@@ -1,0 +1,79 @@
+"""sign-update verify"""
+
+from typing import Any
+
+import click
+
+from sign_update.cli import releases
+from sign_update.cli.description import config_option
+from sign_update.cli.keyring import Keyring, with_keyring
+from sign_update.cli.options import json_option, print_json
+from sign_update.cli.trust import Trust, trust_options
+from sign_update.errors import PackageError, SignUpdateError
+from sign_update.package import Package
+from sign_update.policy import short
+from sign_update.verification import Verified
+
+_UNCHECKED = "that the body decrypts to the signed image; that needs --device-key"
+
+
+@click.command("verify")
+@config_option
+@trust_options
+@json_option
+@click.argument("package")
+@with_keyring
+def command(package: str, as_json: bool, keyring: Keyring, **options: Any) -> None:
+    """Check a package against keys or a provisioned device.
+
+    With -k it checks the signatures and the digests. With --device it also checks the product,
+    the size, the recipient, revocations and rollback. PACKAGE may be a fleet release's folder, of
+    which one device's package is checked.
+
+    \b
+    Example:
+      sign-update verify -k signer.pub update.bin
+      sign-update verify --device flash.hex update.bin
+    """
+    trust = Trust(**options)
+    try:
+        loaded = releases.load(package).package
+        verified = trust.check(loaded, keyring)
+    except SignUpdateError as error:
+        if as_json:
+            name = error.name if isinstance(error, PackageError) else "failed"
+            print_json({"valid": False, "error": name, "message": str(error)})
+        raise
+    (_print_json if as_json else _print_text)(loaded, verified)
+    if trust.device and not as_json:
+        click.echo(f"The device of {trust.device} would take it.")
+
+
+def _print_json(package: Package, verified: Verified) -> None:
+    signers = [{"algorithm": key.algorithm.name, "kid": key.kid.hex()} for key in verified.signers]
+    print_json(
+        {
+            "valid": True,
+            "error": None,
+            "version": str(package.version),
+            "signers": signers,
+            "encrypted": package.encrypted,
+            "image_checked": verified.body is not None,
+        }
+    )
+
+
+def _print_text(package: Package, verified: Verified) -> None:
+    click.echo(f"Verified version {package.version}.")
+    counted = {key.kid: key for key in verified.signers}
+    for signature in package.signatures:
+        if key := counted.get(signature.kid):
+            click.echo(f"  Signed by {key.source} ({key.algorithm}).")
+        else:
+            why = "not attached yet" if signature.pending else "unknown or revoked"
+            click.echo(f"  Skipped the signature of {short(signature.kid)}: {why}.")
+    click.echo("  The stored digest matches." + " So does the fleet proof." * bool(package.fleet))
+    if verified.body is None:
+        click.echo(f"  Not checked: {_UNCHECKED}.")
+    elif package.encrypted:
+        click.echo("  The body decrypts to the signed image.")

@@ -1,0 +1,104 @@
+"""The firmware to sign: from a build's output to a body, with room for the header before it."""
+
+from dataclasses import dataclass, field
+
+from sign_update.errors import SignUpdateError
+from sign_update.files import MIB, StrPath, describe_size
+from sign_update.memory import MAX_FIRMWARE, Memory, load_image
+from sign_update.package.container import MAGIC, MIN_HEADER_SIZE
+
+# Data past a longer gap is not part of the program: option bytes, UICR, a second memory.
+MAX_GAP = MIB
+MAX_HEADER_SIZE = 0xFFFF
+
+
+@dataclass(frozen=True)
+class Firmware:
+    body: bytes = field(repr=False)
+    header_space: bytes = field(default=b"\xff" * 0x200, repr=False)
+    """The blank bytes that the header is written over."""
+    address: int | None = None
+    """Where the header goes in flash, if the input says."""
+    dropped: tuple[range, ...] = ()
+    """The addresses of distant data that was left out."""
+
+    def __post_init__(self) -> None:
+        _check_header_size(len(self.header_space))
+        if not self.body:
+            raise SignUpdateError("the firmware is empty")
+        if len(self.body) > MAX_FIRMWARE:
+            raise SignUpdateError(
+                f"the firmware is over the limit of {describe_size(MAX_FIRMWARE)}"
+            )
+
+
+def load_firmware(
+    path: StrPath,
+    header_size: int,
+    *,
+    pad_header: bool = False,
+    erased_value: int = 0xFF,
+    drop_distant: bool = False,
+) -> Firmware:
+    """Read a binary, Intel HEX, S-record or ELF file. Gaps are filled with `erased_value`.
+
+    The file must start with `header_size` blank bytes, unless `pad_header` adds them.
+    """
+    _check_header_size(header_size)
+    memory, kind = load_image(path)
+    if not memory.segments:
+        raise SignUpdateError(f"{path} is empty")
+    program, distant = _split(memory)
+    if distant and not drop_distant:
+        raise SignUpdateError(
+            f"{path} has data at {distant[0].start:#010x}, far from the firmware at "
+            f"{program.start:#010x}; if that is option bytes or UICR, --drop-distant leaves it out"
+        )
+    if memory.read(program.start, len(MAGIC)) == MAGIC:
+        raise SignUpdateError(
+            f"{path} is already a package or an MCUboot image: give the unsigned firmware, "
+            "or use `cosign` to add a signature"
+        )
+    if pad_header:
+        space = bytes([erased_value]) * header_size
+    else:
+        space = _header_space(path, memory, program, header_size, erased_value)
+        program = program[header_size:]
+    if len(program) > MAX_FIRMWARE:
+        raise SignUpdateError(
+            f"{path} is too large: the limit is {describe_size(MAX_FIRMWARE)} of firmware"
+        )
+    placed = kind != "binary" and program.start >= header_size
+    body = memory.read(program.start, len(program), erased_value)
+    return Firmware(body, space, program.start - header_size if placed else None, tuple(distant))
+
+
+def _check_header_size(size: int) -> None:
+    if not MIN_HEADER_SIZE <= size <= MAX_HEADER_SIZE:
+        raise SignUpdateError(f"the header size must be {MIN_HEADER_SIZE} to {MAX_HEADER_SIZE}")
+
+
+def _split(memory: Memory) -> tuple[range, list[range]]:
+    """The region with the most data, and the regions that are far from it."""
+    regions: list[tuple[int, range]] = []
+    for segment in memory.segments:
+        weight, start = len(segment.data), segment.address
+        if regions and start - regions[-1][1].stop <= MAX_GAP:
+            earlier, region = regions.pop()
+            weight, start = weight + earlier, region.start
+        regions.append((weight, range(start, segment.end)))
+    _, program = max(regions, key=lambda entry: entry[0])
+    return program, [region for _, region in regions if region != program]
+
+
+def _header_space(path: StrPath, memory: Memory, program: range, size: int, erased: int) -> bytes:
+    space = memory.read(program.start, size, erased)
+    # A linker fills the space with zeros, and a gap in it reads as erased.
+    if space.translate(None, b"\0\xff"):
+        raise SignUpdateError(
+            f"the first {size} bytes of {path} are not blank, so the header would overwrite code: "
+            "add --pad-header, or link with that much room at the start"
+        )
+    if len(program) <= size:
+        raise SignUpdateError(f"{path} is empty after its {size} bytes of header space")
+    return space

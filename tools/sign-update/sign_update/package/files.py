@@ -1,0 +1,100 @@
+"""Package files: binary or Intel HEX, bare or padded to a slot with MCUboot's trailer."""
+
+from dataclasses import dataclass, replace
+
+from sign_update.board import TRAILER_SIZE
+from sign_update.errors import PackageError, SignUpdateError
+from sign_update.files import StrPath, atomic_output
+from sign_update.memory import MAX_DATA, Memory, is_hex_name, load_image, save_hex
+from sign_update.package.container import Package, parse_prefix
+
+_TRAILER_MAGIC = bytes.fromhex("77c295f360d2ef7f3552500f2cb67980")
+_WIDE_TRAILER_MAGIC = bytes.fromhex("2de15d29410b8d77679c110f1f8a")  # After the alignment.
+
+
+@dataclass(frozen=True)
+class Padding:
+    """Erased bytes after a package, up to `slot_size`, of which the last are the trailer."""
+
+    slot_size: int
+    erased_value: int
+    trailer: bytes
+
+    @classmethod
+    def request(cls, slot_size: int, erased_value: int, align: int, confirm: bool) -> "Padding":
+        """Padding whose trailer asks for the package to be installed."""
+        unit = max(8, align)
+        trailer = bytearray([erased_value]) * TRAILER_SIZE
+        wide = unit.to_bytes(2, "little") + _WIDE_TRAILER_MAGIC
+        trailer[-16:] = _TRAILER_MAGIC if unit == 8 else wide
+        if confirm:
+            trailer[-max(16, unit) - unit] = 1  # image_ok
+        return cls(slot_size, erased_value, bytes(trailer))
+
+    def after(self, package_size: int) -> bytes:
+        gap = self.slot_size - package_size - len(self.trailer)
+        if gap < 0:
+            raise SignUpdateError(f"the package is {-gap:,} bytes too large for its padded slot")
+        return bytes([self.erased_value]) * gap + self.trailer
+
+
+@dataclass(frozen=True)
+class PackageFile:
+    """A package, with what a file says besides."""
+
+    package: Package
+    address: int | None = None
+    padding: Padding | None = None
+
+    @classmethod
+    def load(cls, path: StrPath) -> "PackageFile":
+        memory, kind = load_image(path)
+        address, size = memory.start, memory.end - memory.start
+        if size > MAX_DATA:
+            raise PackageError("no-package", f"{path}: not a package: its data is scattered")
+        data = memory.read(address, size)
+        del memory
+        try:
+            package, end = parse_prefix(data)
+            padding = _padding(data, end)
+        except PackageError as error:
+            raise PackageError(error.name, f"{path}: {error.message}") from None
+        return cls(package, None if kind == "binary" else address, padding)
+
+    def holding(self, package: Package) -> "PackageFile":
+        return replace(self, package=package)
+
+    def save(self, path: StrPath) -> None:
+        """Write Intel HEX if the name ends in .hex, else binary."""
+        parts = [self.package.header, self.package.body, self.package.tlv_area]
+        if self.padding:
+            parts.append(self.padding.after(self.package.size))
+        if not is_hex_name(path):
+            with atomic_output(path) as file:
+                file.writelines(parts)
+            return
+        if self.address is None:
+            raise SignUpdateError(
+                f"{path} would be Intel HEX, but the input has no address: "
+                "write a .bin, or sign with --hex-addr or --board"
+            )
+        memory = Memory()
+        for part in parts:
+            memory.write(memory.end or self.address, part)
+        save_hex(path, memory)
+
+
+def read_package(path: StrPath) -> Package:
+    """Read a package from a binary or Intel HEX file. This checks only its form."""
+    return PackageFile.load(path).package
+
+
+def _padding(data: bytes, end: int) -> Padding | None:
+    extra = len(data) - end
+    if not extra:
+        return None
+    erased, stop = data[end], len(data) - TRAILER_SIZE
+    marked = end <= stop and data.endswith((_TRAILER_MAGIC, _WIDE_TRAILER_MAGIC))
+    if not marked or data.count(erased, end, stop) != stop - end:
+        raise PackageError("bad-tlv", f"{extra:,} bytes follow the end of the package")
+    return Padding(len(data), erased, data[stop:])

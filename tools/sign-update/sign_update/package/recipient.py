@@ -1,0 +1,86 @@
+"""The content key, wrapped for one device."""
+
+from collections.abc import Callable
+from hashlib import sha3_256, shake_256
+from typing import NamedTuple
+
+from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
+
+from sign_update.algorithms import KEMS, Algorithm
+from sign_update.errors import PackageError
+from sign_update.keys import PrivateKey, PublicKey, kem
+from sign_update.package import cbor
+
+CONTENT_KEY_SIZE = 32
+_WRAPPED_SIZE = CONTENT_KEY_SIZE + 8
+_KID_SIZE = 32
+
+
+class Recipient(NamedTuple):
+    algorithm: Algorithm
+    kid: bytes
+    ciphertext: bytes
+    wrapped_key: bytes
+
+    @classmethod
+    def wrap(cls, device: PublicKey, content_key: bytes) -> "Recipient":
+        secret, ciphertext = device.encapsulate()
+        wrapped = aes_key_wrap(wrapping_key(secret, ciphertext), content_key)
+        return cls(device.algorithm, device.kid, ciphertext, wrapped)
+
+    def unwrap(self, device_key: PrivateKey) -> bytes:
+        """The content key."""
+        device_key.public.require_device_key()
+        if (self.algorithm, self.kid) != (device_key.algorithm, device_key.public.kid):
+            raise PackageError(
+                "wrong-recipient",
+                f"the package is encrypted for another device than {device_key.public.source}",
+            )
+        key = wrapping_key(device_key.decapsulate(self.ciphertext), self.ciphertext)
+        try:
+            return aes_key_unwrap(key, self.wrapped_key)
+        except InvalidUnwrap:
+            raise PackageError("key-unwrap-failed", "the content key does not unwrap") from None
+
+    def structure(self) -> list[object]:
+        """The COSE_recipient, ready to encode."""
+        protected = cbor.encode({1: self.algorithm.cose, 4: self.kid})
+        return [protected, {-4: self.ciphertext}, self.wrapped_key]
+
+    @classmethod
+    def from_structure(cls, value: object) -> "Recipient":
+        match value:
+            case [protected, {-4: bytes(ciphertext)}, bytes(wrapped)]:
+                match cbor.decode(protected):
+                    case {1: number, 4: bytes(kid)}:
+                        found = (number, len(kid), len(ciphertext), len(wrapped))
+                        for known in KEMS:
+                            if found == (known.cose, _KID_SIZE, known.output_size, _WRAPPED_SIZE):
+                                return cls(known, kid, ciphertext, wrapped)
+        raise ValueError("not a recipient")
+
+
+def wrapping_key(shared_secret: bytes, ciphertext: bytes) -> bytes:
+    """K, which binds the ciphertext into the key as re-encryption otherwise would."""
+    return shake_256(shared_secret + sha3_256(ciphertext).digest()).digest(32)
+
+
+def recipient_maker(algorithm: Algorithm, content_key: bytes) -> Callable[[bytes], bytes]:
+    """`Recipient.wrap` for a whole fleet: from a raw public key straight to the CBOR.
+
+    The function raises ValueError for a bad key.
+    """
+    # Every field has a fixed size, so the CBOR around the fields is always the same.
+    sizes = (_KID_SIZE, algorithm.output_size, _WRAPPED_SIZE)
+    fields = [bytes([0xF0 + index]) * size for index, size in enumerate(sizes)]
+    template = cbor.encode(Recipient(algorithm, *fields).structure()).replace(b"%", b"%%")
+    for field in fields:
+        template = template.replace(field, b"%b")
+    encapsulate = kem.encapsulator(algorithm)
+
+    def make(public: bytes) -> bytes:
+        secret, ciphertext = encapsulate(public)
+        wrapped = aes_key_wrap(wrapping_key(secret, ciphertext), content_key)
+        return template % (sha3_256(public).digest(), ciphertext, wrapped)
+
+    return make

@@ -1,0 +1,156 @@
+"""The whole flash image of a new device."""
+
+from collections.abc import Mapping
+
+from sign_update.areas.build_record import AREAS, BuildRecord
+from sign_update.areas.identity import Identity
+from sign_update.areas.state import initial_state
+from sign_update.board import Board, Extent
+from sign_update.errors import PackageError, SignUpdateError
+from sign_update.files import StrPath
+from sign_update.keys import PrivateKey
+from sign_update.memory import Memory, load_image
+from sign_update.package import Package
+from sign_update.package.version import product_ids
+from sign_update.policy import History, Policy
+from sign_update.provisioned import admit
+from sign_update.verification import plain_body
+
+
+def load_bootloader(path: StrPath, board: Board) -> Memory:
+    """Read a bootloader in any format. A binary goes at the start of the board's area for it."""
+    memory, kind = load_image(path)
+    try:
+        BuildRecord.find(memory)
+    except SignUpdateError as error:
+        raise SignUpdateError(f"{path}: {error}") from None
+    if kind == "binary":
+        return Memory([(board.areas["bootloader"].address, memory.segments[0].data)])
+    return memory
+
+
+def provision(
+    board: Board,
+    bootloader: Memory,
+    policy: Policy,
+    image: Package,
+    *,
+    vid: str,
+    cid: str,
+    device_key: PrivateKey | None,
+    prepared: int = 0,
+    lock_debug: bool = False,
+) -> Memory:
+    """The bootloader, the identity, the key in fresh shares, the state and the factory image.
+
+    `prepared` is how many ML-DSA anchors, from the first, are also stored expanded.
+    """
+    build = BuildRecord.find(bootloader)
+    _check_board(board, bootloader, build)
+    _check_keys(build, policy, device_key)
+    if prepared and not build.prepared:
+        raise SignUpdateError("the bootloader was built without support for prepared anchors")
+    if lock_debug and not board.lock_debug_words:
+        raise SignUpdateError(f"a flash image cannot lock the debug port of {board.name}")
+
+    ids = product_ids(vid, cid)
+    if device_key:
+        identity = Identity(*ids, policy, device_key.algorithm, device_key.public.kid)
+    else:
+        identity = Identity(*ids, policy)
+    memory = Memory(bootloader.segments)
+    for name, data in area_contents(build, identity, image, device_key, prepared).items():
+        # Some programmers write only whole words.
+        filler = bytes([build.erased_value]) * (-len(data) % max(4, build.write_size))
+        memory.add(build.areas[name].address, data + filler)
+    _add_words(memory, board.option_words)
+    if lock_debug:
+        _add_words(memory, board.lock_debug_words)
+    return memory
+
+
+def area_contents(
+    build: BuildRecord,
+    identity: Identity,
+    image: Package,
+    device_key: PrivateKey | None,
+    prepared: int = 0,
+) -> dict[str, bytes]:
+    """The bytes at the start of each area that is not left erased."""
+    try:
+        tally = admit(image, identity, History(), build.max_package)
+        body = plain_body(image, device_key)
+        if body is None:
+            raise PackageError("wrong-recipient", "it is encrypted, and the device has no key")
+    except PackageError as error:
+        message = f"the device would not boot the factory image: {error.message}"
+        raise PackageError(error.name, message) from None
+    contents = {
+        "identity": identity.encode(prepared=prepared),
+        "state": initial_state(History().after(image.manifest.sequence, *tally)),
+        "primary": image.header + body + image.tlv_area,
+    }
+    if device_key:
+        from sign_update.areas.key import key_area
+
+        contents["key"] = key_area(device_key.algorithm.name, device_key.secret, build.shares)
+    for name, data in contents.items():
+        if len(data) > build.areas[name].size:
+            advice = ": prepare fewer anchors" if name == "identity" and prepared else ""
+            raise SignUpdateError(
+                f"the {name} area needs {len(data):,} bytes, "
+                f"but has {build.areas[name].size:,}{advice}"
+            )
+    return contents
+
+
+def _check_board(board: Board, bootloader: Memory, build: BuildRecord) -> None:
+    def place(area: Extent) -> str:
+        return f"{area.size:#x} bytes at {area.address:#x}"
+
+    for name in AREAS:
+        built, given = place(build.areas[name]), place(board.areas[name])
+        if built != given and (name != "key" or build.kem):
+            raise SignUpdateError(
+                f"the bootloader was not built for {board.name}: "
+                f"its {name} area is {built}, and the board's is {given}"
+            )
+    if build.erased_value != board.erased_value:
+        raise SignUpdateError(
+            f"the bootloader was not built for {board.name}: their flash erases to other values"
+        )
+    home = board.areas["bootloader"]
+    for name, area in board.areas.items():
+        for stray in bootloader.within(area.address, area.size if area != home else 0):
+            if stray.data:
+                raise SignUpdateError(
+                    f"the bootloader's file has data at {stray.address:#x}, in the {name} area: "
+                    "give the bootloader alone, not a provisioned or merged image"
+                )
+
+
+def _check_keys(build: BuildRecord, policy: Policy, device_key: PrivateKey | None) -> None:
+    for anchor in policy.anchors:
+        if anchor.algorithm not in build.signatures:
+            raise SignUpdateError(
+                f"{anchor.source} is {anchor.algorithm}, but the bootloader was built to verify "
+                f"only {', '.join(map(str, build.signatures))}"
+            )
+    if device_key is None:
+        if build.kem:
+            raise SignUpdateError(
+                f"the bootloader was built for a device with a key ({build.kem}): "
+                "give it one, or build the bootloader with the KEM 'none'"
+            )
+        return
+    device_key.public.require_device_key()
+    if device_key.algorithm != build.kem:
+        raise SignUpdateError(
+            f"{device_key.public.source} is {device_key.algorithm}, but the bootloader was built "
+            f"for {build.kem or 'a device without a key'}"
+        )
+
+
+def _add_words(memory: Memory, words: Mapping[int, int]) -> None:
+    for address, value in words.items():
+        memory.add(address, value.to_bytes(4, "little"))

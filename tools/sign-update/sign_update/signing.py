@@ -1,0 +1,172 @@
+"""Making packages, and adding signatures to them."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from sign_update.algorithms import ECDSA_P256
+from sign_update.errors import SignUpdateError
+from sign_update.firmware import Firmware
+from sign_update.keys import PublicKey, Signer, signatures
+from sign_update.package import Encryption, Manifest, Package, Signature, Version
+from sign_update.package.container import apply_keystream, digest_of, make_header
+from sign_update.package.envelope import MAX_ENVELOPE_SIZE, MAX_SIGNATURES, Envelope
+from sign_update.package.manifest import IV_SIZE, MAX_REVOKED
+from sign_update.package.proof import Fleet, Record
+from sign_update.package.recipient import CONTENT_KEY_SIZE, Recipient
+from sign_update.package.version import product_ids
+from sign_update.policy import require_distinct_signers
+from sign_update.verification import check_stored
+
+
+@dataclass(frozen=True)
+class Release:
+    """All that goes into a package, but for whom it is encrypted. Making one checks it."""
+
+    firmware: Firmware
+    signers: Sequence[Signer | PublicKey]
+    """A public key keeps room for a signature that `attach` or `cosign` adds later."""
+    version: Version
+    vid: str
+    cid: str
+    security_counter: int | str | None = None
+    revoke: Sequence[bytes] = ()
+    """The kids of the signers that it revokes."""
+    max_size: int | None = None
+
+    def __post_init__(self) -> None:
+        product_ids(self.vid, self.cid)
+        self.version.sequence(self.security_counter)
+        keys = [public_half(signer) for signer in self.signers]
+        if not 1 <= len(keys) <= MAX_SIGNATURES:
+            raise SignUpdateError(f"a package has 1 to {MAX_SIGNATURES} signers, not {len(keys)}")
+        require_distinct_signers(keys)
+        if len(set(self.revoke)) > MAX_REVOKED:
+            raise SignUpdateError(f"a release can revoke at most {MAX_REVOKED} keys")
+        post_quantum = [key for key in keys if key.algorithm.post_quantum]
+        if not post_quantum:
+            raise SignUpdateError(
+                f"{keys[0].source} is a classical key ({keys[0].algorithm}), which signs only "
+                "beside a post-quantum one: add an ML-DSA or Falcon key"
+            )
+        if all(key.kid in self.revoke for key in post_quantum):
+            raise SignUpdateError(
+                f"the release revokes its own signer, {post_quantum[0].source}: "
+                "sign with a key that comes later in the devices' list"
+            )
+
+    def package(self, device: PublicKey | None = None) -> Package:
+        """The package, encrypted for a device key or plain."""
+        if device is None:
+            return self._seal()
+        content_key = os.urandom(CONTENT_KEY_SIZE)
+        return self._seal(content_key, Recipient.wrap(device, content_key))
+
+    def fleet_package(self, content_key: bytes, depth: int, root: bytes, record: bytes) -> Package:
+        """The package of one device of a fleet. The others' differ only in their records."""
+        return self._seal(content_key, Fleet(depth, root), Record.decode(record, depth))
+
+    def _seal(
+        self,
+        content_key: bytes = b"",
+        to: Recipient | Fleet | None = None,
+        record: Record | None = None,
+    ) -> Package:
+        plain = self.firmware.body
+        header = make_header(self.firmware.header_space, len(plain), self.version, to is not None)
+        encryption = None if to is None else Encryption(os.urandom(IV_SIZE), to)
+        body = apply_keystream(content_key, encryption.iv, plain) if encryption else plain
+        vendor_id, class_id = product_ids(self.vid, self.cid)
+        manifest = Manifest(
+            sequence=self.version.sequence(self.security_counter),
+            vendor_id=vendor_id,
+            class_id=class_id,
+            size=len(header) + len(body),
+            header_size=len(header),
+            image_digest=digest_of(header, plain),
+            stored_digest=digest_of(header, body),
+            encryption=encryption,
+            revoked=tuple(dict.fromkeys(self.revoke)),
+        )
+        blanks = tuple(_blank(public_half(signer)) for signer in self.signers)
+        package = Package(header, body, Envelope(manifest, blanks, record))
+        # Signatures have fixed sizes, so a package that cannot fit is never signed.
+        check_fit(package, self.max_size)
+        for signer in self.signers:
+            if not isinstance(signer, PublicKey):
+                package = _signed(package, signer)
+        return package
+
+
+def public_half(signer: Signer | PublicKey) -> PublicKey:
+    return signer if isinstance(signer, PublicKey) else signer.public
+
+
+def check_fit(package: Package, max_size: int | None) -> None:
+    if len(package.envelope.encode()) > MAX_ENVELOPE_SIZE:
+        raise SignUpdateError("the envelope would be over its limit of 24 KiB: use fewer signers")
+    if max_size is not None and package.size > max_size:
+        raise SignUpdateError(
+            f"the package is too large for the slot: it has {package.size:,} bytes, "
+            f"and at most {max(max_size, 0):,} fit"
+        )
+
+
+def bytes_to_sign(package: Package, key: PublicKey) -> bytes:
+    """What `key` must sign, elsewhere, for `attach` to take the signature."""
+    key.require_signing_key()
+    check_stored(package)
+    return package.envelope.message(key.algorithm.cose, key.kid)
+
+
+def attach(package: Package, key: PublicKey, signature: bytes) -> Package:
+    """Verify a signature of `bytes_to_sign`, and add it. ECDSA may be in DER."""
+    message = bytes_to_sign(package, key)
+    forms = [signature]
+    if key.algorithm == ECDSA_P256:
+        with suppress(ValueError):
+            forms.append(signatures.p256_from_der(signature))
+    for form in forms:
+        if key.verify(message, form):
+            return _with(package, Signature(key.algorithm.cose, key.kid, form))
+    size = key.algorithm.output_size
+    if size not in map(len, forms):
+        raise SignUpdateError(
+            f"the signature has {len(signature):,} bytes, but one of {key.algorithm} has {size:,}"
+        )
+    raise SignUpdateError(
+        f"the signature is not valid: {key.source} did not make it, or not for this very package"
+    )
+
+
+def cosign(package: Package, signer: Signer) -> Package:
+    """Add a signature. The others stay valid."""
+    signer.public.require_signing_key()
+    check_stored(package)
+    return _signed(package, signer)
+
+
+def _signed(package: Package, signer: Signer) -> Package:
+    key = signer.public
+    package = _with(package, _blank(key))
+    message = package.envelope.message(key.algorithm.cose, key.kid)
+    value = signer.sign(message)
+    # A faulty signature can give its key away, and a token may hold a mismatched pair.
+    if not key.verify(message, value):
+        raise SignUpdateError(f"{key.source} made a signature that its public key does not verify")
+    return _with(package, Signature(key.algorithm.cose, key.kid, value))
+
+
+def _blank(key: PublicKey) -> Signature:
+    return Signature(key.algorithm.cose, key.kid, bytes(key.algorithm.output_size))
+
+
+def _with(package: Package, new: Signature) -> Package:
+    """The package with `new` in its signer's place, or last."""
+    by_kid = {signature.kid: signature for signature in (*package.signatures, new)}
+    if len(by_kid) > MAX_SIGNATURES:
+        raise SignUpdateError(f"the package already has {MAX_SIGNATURES} signatures, the limit")
+    result = replace(package, envelope=replace(package.envelope, signatures=(*by_kid.values(),)))
+    check_fit(result, None)
+    return result
