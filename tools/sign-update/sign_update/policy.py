@@ -66,18 +66,19 @@ class Policy:
         """Verify the signatures and apply the policy. `revoked` are the anchors revoked earlier."""
         live = {key.kid: i for i, key in enumerate(self.anchors) if i not in revoked}
         revoking = frozenset(live[kid] for kid in envelope.manifest.revoked if kid in live)
-        signed = self._verify(envelope, live) - revoking
-        post_quantum = {i for i in signed if self.anchors[i].algorithm.post_quantum}
-        if not signed:
+        verified = self._verify(envelope, live)
+        if not verified:
             raise PackageError("untrusted-signer", self._why_none_counts(envelope))
-        if shortfall := self._shortfall(signed, post_quantum):
-            raise PackageError("too-few-signatures", shortfall)
-        if revoking and max(revoking) > max(post_quantum):
+        signed = verified - revoking
+        post_quantum = {i for i in signed if self.anchors[i].algorithm.post_quantum}
+        if revoking and max(revoking) > max(post_quantum, default=-1):
             raise PackageError(
                 "revocation-not-allowed",
                 f"the release revokes {self.anchors[max(revoking)].source}, "
                 "but no post-quantum signer of it comes later in the list of trusted keys",
             )
+        if shortfall := self._shortfall(signed, post_quantum):
+            raise PackageError("too-few-signatures", shortfall)
         return Tally(signed, revoking)
 
     def _verify(self, envelope: Envelope, live: dict[bytes, int]) -> frozenset[int]:

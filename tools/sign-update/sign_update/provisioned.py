@@ -49,6 +49,7 @@ class Device:
             raise PackageError(name, "the device takes no update until its last one is confirmed")
         tally = admit(package, self.identity, self.state.history, self.build.max_package)
         self._check_recipient(package)
+        check_stored(package)
         signers = tuple(self.identity.policy.anchors[index] for index in sorted(tally.signed))
         return Verified(signers, plain_body(package, device_key))
 
@@ -71,22 +72,21 @@ class Device:
 
 
 def admit(package: Package, identity: Identity, history: History, max_size: int) -> Tally:
-    """The checks that an update and a factory image must both pass."""
+    """The checks of the envelope for an update and a factory image alike, in the gate's order."""
     manifest = package.manifest
     if package.size > max_size:
         raise PackageError(
             "too-large", f"the package has {package.size:,} bytes, and at most {max_size:,} fit"
         )
     tally = identity.policy.judge(package.envelope, history.revoked)
-    if manifest.vendor_id != identity.vendor_id:
-        raise PackageError("wrong-vendor", "the package has another vendor (--vid) than the device")
-    if manifest.class_id != identity.class_id:
-        raise PackageError("wrong-class", "the package has another class (--cid) than the device")
     floor = history.floor(tally.revoking)
     if manifest.sequence < floor:
         raise PackageError(
             "rollback",
             f"its sequence number, {manifest.sequence:#x}, is below the device's floor, {floor:#x}",
         )
-    check_stored(package)
+    if manifest.vendor_id != identity.vendor_id:
+        raise PackageError("wrong-vendor", "the package has another vendor (--vid) than the device")
+    if manifest.class_id != identity.class_id:
+        raise PackageError("wrong-class", "the package has another class (--cid) than the device")
     return tally

@@ -14,7 +14,7 @@ from sign_update.package import Package
 from sign_update.package.version import product_ids
 from sign_update.policy import History, Policy
 from sign_update.provisioned import admit
-from sign_update.verification import plain_body
+from sign_update.verification import check_stored, plain_body
 
 
 def load_bootloader(path: StrPath, board: Board) -> Memory:
@@ -79,6 +79,7 @@ def area_contents(
     """The bytes at the start of each area that is not left erased."""
     try:
         tally = admit(image, identity, History(), build.max_package)
+        check_stored(image)
         body = plain_body(image, device_key)
         if body is None:
             raise PackageError("wrong-recipient", "it is encrypted, and the device has no key")
@@ -119,14 +120,13 @@ def _check_board(board: Board, bootloader: Memory, build: BuildRecord) -> None:
         raise SignUpdateError(
             f"the bootloader was not built for {board.name}: their flash erases to other values"
         )
-    home = board.areas["bootloader"]
     for name, area in board.areas.items():
-        for stray in bootloader.within(area.address, area.size if area != home else 0):
-            if stray.data:
-                raise SignUpdateError(
-                    f"the bootloader's file has data at {stray.address:#x}, in the {name} area: "
-                    "give the bootloader alone, not a provisioned or merged image"
-                )
+        stray = next(bootloader.within(area.address, area.size), None)
+        if stray and name != "bootloader":
+            raise SignUpdateError(
+                f"the bootloader's file has data at {stray.address:#x}, in the {name} area: "
+                "give the bootloader alone, not a provisioned or merged image"
+            )
 
 
 def _check_keys(build: BuildRecord, policy: Policy, device_key: PrivateKey | None) -> None:

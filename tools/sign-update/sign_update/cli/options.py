@@ -11,7 +11,7 @@ from sign_update.errors import SignUpdateError
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class Number(click.ParamType):
+class Number(click.types.IntParamType):
     """A whole number up to a limit, in decimal or with 0x."""
 
     name = "number"

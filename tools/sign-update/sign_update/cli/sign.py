@@ -22,6 +22,7 @@ from sign_update.cli.options import (
 from sign_update.cli.slot import Slot, with_slot
 from sign_update.files import atomic_output
 from sign_update.firmware import MAX_HEADER_SIZE, Firmware, load_firmware
+from sign_update.keys import PublicKey, Signer
 from sign_update.package import Version
 from sign_update.package.container import MIN_HEADER_SIZE
 from sign_update.package.files import PackageFile
@@ -144,7 +145,7 @@ def command(
         infile, header_size, pad_header=pad_header, erased_value=erased, drop_distant=drop_distant
     )
     device = keyring.public(encrypt) if encrypt and audience == "encrypt" else None
-    signers = [*map(keyring.signer, key), *map(keyring.public, external)]
+    signers: list[Signer | PublicKey] = [*map(keyring.signer, key), *map(keyring.public, external)]
     keyring.check_demo_keys(release)
     revoked = [_kid(name, keyring) for name in revoke]
     for output in (outfile, envelope):

@@ -57,11 +57,12 @@ class Envelope:
 
     def encode(self) -> bytes:
         signatures = [signature.encode() for signature in self.signatures]
-        members = {
+        members: dict[int | str, bytes] = {
             _AUTHENTICATION: cbor.encode([self._digest(), *signatures]),
             _MANIFEST: self.manifest.encode(),
-            **({_RECORD: self.record.encode()} if self.record else {}),
         }
+        if self.record:
+            members[_RECORD] = self.record.encode()
         return cbor.encode(CBORTag(_SUIT_ENVELOPE, members))
 
     @classmethod
@@ -79,7 +80,7 @@ class Envelope:
             raise _damaged() from None
         envelope = cls(manifest, signatures, record)
         if digest != envelope._digest():
-            raise PackageError("bad-digest", "the manifest is not the one that was signed")
+            raise PackageError("bad-signature", "the manifest is not the one that was signed")
         kids = {signature.kid for signature in signatures}
         if not 1 <= len(signatures) == len(kids) <= MAX_SIGNATURES:
             raise PackageError("bad-envelope", "a package needs 1 to 4 signers, each of them once")
