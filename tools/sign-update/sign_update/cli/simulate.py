@@ -1,0 +1,110 @@
+"""`sign-update simulate`."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sign_update.board import load_board
+from sign_update.errors import SignUpdateError, import_extra
+from sign_update.files import refuse_overwriting
+from sign_update.memory import load_image, load_memory, save_hex
+from sign_update.sim import application
+
+if TYPE_CHECKING:
+    from sign_update.sim.session import Report
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command("simulate")
+@click.option("--board", "board_name", required=True, metavar="BOARD", help="A name or a folder.")
+@click.option("--upload", type=_FILE, metavar="PACKAGE", help="First store this as an update.")
+@click.option("--permanent", is_flag=True, help="Ask for the update to be installed with no trial.")
+@click.option("--confirm", is_flag=True, help="First confirm the running image.")
+@click.option(
+    "--cut-at",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Cut the power during the Nth erase of a sector or write of a word.",
+)
+@click.option("--run", is_flag=True, help="Go on into the application, until it sleeps or resets.")
+@click.option("--seed", type=int, metavar="N", help="Vary the entropy, and the bits a cut tears.")
+@click.option("--save", type=_FILE, metavar="OUT.hex", help="Write the flash as it ends up.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@click.argument("flash", type=_FILE, metavar="FLASH.hex")
+def command(
+    board_name: str,
+    upload: Path | None,
+    permanent: bool,
+    confirm: bool,
+    cut_at: int | None,
+    run: bool,
+    seed: int | None,
+    save: Path | None,
+    as_json: bool,
+    flash: Path,
+) -> None:
+    """Power up a flash image in an emulator.
+
+    Runs the bootloader in FLASH.hex once, up to its jump to the application. The exit status is 0
+    whenever the emulation ran, whatever the device did.
+
+    \b
+    Example:
+      sign-update simulate --board nrf52840dk flash.hex --upload update.bin --save trial.hex
+      sign-update simulate --board nrf52840dk trial.hex --confirm
+    """
+    if permanent and not upload:
+        raise click.UsageError("--permanent needs --upload")
+    import_extra("unicorn", "sim")
+    from sign_update.sim.machine import Machine
+    from sign_update.sim.session import power_up
+
+    board = load_board(board_name)
+    if save and upload:
+        refuse_overwriting(save, upload)
+    image = load_memory(flash)
+    try:
+        machine = Machine(board, image, seed=seed)
+    except SignUpdateError as error:
+        raise SignUpdateError(f"{flash}: {error}") from None
+    if confirm:
+        application.confirm(board, machine.flash)
+    if upload:
+        application.upload(board, machine.flash, _read_unchecked(upload), permanent=permanent)
+
+    report = power_up(machine, cut_at=cut_at, run=run)
+    if save:
+        save_hex(save, machine.image(), private=True)  # it holds the device key
+    if as_json:
+        click.echo(json.dumps(dataclasses.asdict(report)))
+    else:
+        _print(report)
+
+
+def _read_unchecked(path: Path) -> bytes:
+    """A file's bytes, package or not: judging them is the bootloader's job."""
+    memory, _ = load_image(path)
+    if len(memory.segments) > 1:
+        raise SignUpdateError(f"{path} has gaps, so it is no package: make one with `sign`")
+    return memory.read(memory.start, memory.end - memory.start)
+
+
+def _print(report: "Report") -> None:
+    for line in report.log:
+        click.echo("| " + "".join(c if c.isprintable() else repr(c)[1:-1] for c in line))
+    rows = {
+        "outcome": " ".join(filter(None, [report.outcome, report.version])),
+        "action": report.action,
+        "error": report.error,
+        "detail": report.detail,
+        "key reads": f"{report.key_reads:,}",
+        "flash ops": f"{report.flash_ops:,}",
+        "instructions": f"{report.instructions:,}",
+    }
+    for name, value in rows.items():
+        if value is not None:
+            click.echo(f"{name + ':':14}{value}")

@@ -1,0 +1,383 @@
+"""A board under Unicorn: the CPU, its memories and a model of its peripherals.
+
+machine = Machine(load_board("nrf52840dk"), load_memory("flash.hex"))
+assert machine.run() is Stop.JUMP
+print(machine.log, machine.instructions, machine.key_reads)
+"""
+
+import copy
+import ctypes
+import hashlib
+import mmap
+import random
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import unicorn
+from unicorn import arm_const
+from unicorn.unicorn_py3.unicorn import Uc, UcError
+
+from sign_update.board import Board
+from sign_update.errors import SignUpdateError
+from sign_update.memory import Memory
+from sign_update.sim import system
+from sign_update.sim.chip import Entropy, model_of
+from sign_update.sim.counter import Counter
+from sign_update.sim.nor import NorFlash, NorState
+from sign_update.sim.stop import Halt, Stop
+
+REGISTERS = {f"r{n}": getattr(arm_const, f"UC_ARM_REG_R{n}") for n in range(13)} | {
+    "sp": arm_const.UC_ARM_REG_SP,
+    "lr": arm_const.UC_ARM_REG_LR,
+    "pc": arm_const.UC_ARM_REG_PC,
+}
+_NOWHERE = 0xFFFF_FFFF
+_THUMB_STATE = 1 << 24
+_POWER_ON_RAM = b"\xa5"
+_WAITS = (b"\x30\xbf", b"\x20\xbf")  # wfi, wfe
+
+
+@dataclass
+class _Progress:
+    """What a machine has done so far, apart from its memories and its registers."""
+
+    console: bytearray = field(default_factory=bytearray)
+    entropy_drawn: bytearray = field(default_factory=bytearray)
+    key_reads: int = 0
+    peak_stack: int = 0
+    entry: int | None = None  # known once VTOR points to an application
+    jumped: bool = False
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A whole machine at one moment, for `Machine.restore`."""
+
+    cpu: Any
+    ram: list[bytes]
+    flash: NorState
+    instructions: int
+    models: Any
+
+
+class Machine:
+    """A device with `image` in its flash, just powered up.
+
+    `seed` decides the entropy and how a cut tears; by default it is a hash of the flash. `entropy`
+    replaces the generator. Without `counting` it runs several times faster, but has no clock.
+    `uc` takes further hooks. Interrupts are never raised, and a fault stops the CPU.
+    """
+
+    def __init__(
+        self,
+        board: Board,
+        image: Memory,
+        *,
+        seed: int | None = None,
+        entropy: Entropy | None = None,
+        counting: bool = True,
+    ) -> None:
+        self.board = board
+        self._model = model_of(board)
+        _check_image(board, image, self._model.OPTION_AREA)
+        if seed is None:
+            contents = image.read(board.flash.start, len(board.flash), board.erased_value)
+            seed = int.from_bytes(hashlib.sha256(contents).digest())
+        self.flash = NorFlash(board, image, self._model.WRITES_PER_UNIT, seed)
+        option_area = self._model.OPTION_AREA
+        self.options = Memory(image.within(option_area.start, len(option_area)))
+        self.ram = [mmap.mmap(-1, len(bank)) for bank in board.ram]
+        self.entropy = entropy
+        self.detail = ""
+        """Says more of the last stop."""
+        self._seed = seed
+        self._progress = _Progress()
+        self._halted: Halt | None = None
+        self._ran_elsewhere = False
+
+        self.uc = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        self.uc.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
+        self._counter = Counter(self.uc, self._halt)
+        if counting:
+            self._counter.attach()
+        self._map_memories()
+        self._cpu_at_reset = self.uc.context_save()
+        self.reset(power=True)
+
+    # Running
+
+    def run(self, *, limit: int = 2_000_000_000, seconds: float | None = None) -> Stop:
+        """Go on until something happens, for at most `limit` counted instructions or `seconds`."""
+        self._halted = None
+        self._counter.limit = self.instructions + limit
+        thumb = bool(self.uc.reg_read(arm_const.UC_ARM_REG_XPSR) & _THUMB_STATE)
+        with self._stoppable(seconds):
+            try:
+                self.uc.emu_start(self.pc | thumb, _NOWHERE)
+            except UcError as error:
+                self._halted = self._halted or Halt(Stop.FAULT, f"{error}, at {self.pc:#x}")
+        self._counter.settle(self.pc)
+        halt = self._diagnose()
+        self._progress.jumped |= halt.stop is Stop.JUMP
+        self.detail = halt.detail
+        return halt.stop
+
+    def reset(self, *, power: bool = False) -> None:
+        """Restart the CPU, as software would or by cycling the power. The counts go on."""
+        if power:
+            self.chip = self._model(self)
+            for bank in self.ram:
+                bank[:] = _POWER_ON_RAM * len(bank)
+        else:
+            self.chip.reset()
+        self.system = system.SystemControl()
+        self._progress.entry, self._progress.jumped = None, False
+        self._forget_code()
+        self.uc.context_restore(self._cpu_at_reset)
+        self.uc.reg_write(arm_const.UC_ARM_REG_SP, self._flash_word(self.flash.start))
+        self.uc.reg_write(arm_const.UC_ARM_REG_PC, self._flash_word(self.flash.start + 4))
+
+    def snapshot(self) -> Snapshot:
+        models = copy.deepcopy((self.chip, self.system, self._progress), {id(self): self})
+        ram = [bank[:] for bank in self.ram]
+        return Snapshot(self.uc.context_save(), ram, self.flash.save(), self.instructions, models)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Go back to a snapshot of this machine."""
+        self.chip, self.system, self._progress = copy.deepcopy(snapshot.models, {id(self): self})
+        for bank, contents in zip(self.ram, snapshot.ram, strict=True):
+            bank[:] = contents
+        self.flash.restore(snapshot.flash)
+        self._counter.total = snapshot.instructions
+        self._forget_code()
+        self.uc.context_restore(snapshot.cpu)
+
+    # Observing
+
+    @property
+    def instructions(self) -> int:
+        return self._counter.total
+
+    @property
+    def key_reads(self) -> int:
+        """Loads from the key area that the locks let through."""
+        return self._progress.key_reads
+
+    @property
+    def key_locked(self) -> bool:
+        """Whether the chip bars reading all of the key area."""
+        key = self.board.areas["key"]
+        return not any(map(self.chip.may_read, range(key.address, key.end, 256)))
+
+    @property
+    def peak_stack(self) -> int:
+        """Bytes of stack that the bootloader had written by its last line of log."""
+        return self._progress.peak_stack
+
+    @property
+    def entropy_drawn(self) -> bytes:
+        return bytes(self._progress.entropy_drawn)
+
+    @property
+    def log(self) -> list[str]:
+        """The lines that the console has sent."""
+        return self._progress.console.decode(errors="replace").splitlines()
+
+    @property
+    def pc(self) -> int:
+        return int(self.uc.reg_read(arm_const.UC_ARM_REG_PC))
+
+    @property
+    def registers(self) -> dict[str, int]:
+        return {name: self.uc.reg_read(number) for name, number in REGISTERS.items()}
+
+    def image(self) -> Memory:
+        """The flash and the options as they are now."""
+        return Memory([*self.flash.image().segments, *self.options.segments])
+
+    # For the chip's model
+
+    def transmit(self, byte: int) -> None:
+        self._progress.console.append(byte)
+        if byte == ord("\n") and not self._progress.jumped:
+            # The stack ends where a long stretch of RAM is still as it was at power-up.
+            bank = self.ram[0]
+            untouched = _POWER_ON_RAM * (len(bank) // 4)
+            if (found := bank.rfind(untouched)) >= 0:
+                self._progress.peak_stack = len(bank) - found - len(untouched)
+
+    def draw_entropy(self, size: int) -> bytes | None:
+        drawn = self._progress.entropy_drawn
+        source = self.entropy or random.Random(f"entropy {self._seed} {len(drawn)}").randbytes
+        data = source(size)
+        drawn += data or b""
+        return data
+
+    # The bus
+
+    def _map_memories(self) -> None:
+        def share(span: range, memory: mmap.mmap, offset: int, permissions: int) -> None:
+            pointer = ctypes.addressof(ctypes.c_char.from_buffer(memory, offset))
+            if span:
+                self.uc.mem_map_ptr(span.start, len(span), permissions, pointer)
+
+        for span, bank in zip(self.board.ram, self.ram, strict=True):
+            share(span, bank, 0, unicorn.UC_PROT_ALL)
+
+        # The key area is mapped like a peripheral, so that only its loads cost a call.
+        flash, key = self.board.flash, self.board.areas["key"]
+        for span in (range(flash.start, key.address), range(key.end, flash.stop)):
+            offset = span.start - flash.start if span else 0
+            share(span, self.flash.data, offset, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        self._map_device(range(key.address, key.end), self._load_key, self._store_flash)
+        self.uc.hook_add(unicorn.UC_HOOK_MEM_WRITE_PROT, self._on_flash_store)
+
+        for window in self._model.WINDOWS:
+            self._map_device(window, self._load_register, self._store_register)
+        self._map_device(system.WINDOW, self._load_system, self._store_system)
+
+        bootloader = self.board.areas["bootloader"]
+        for first, last in ((0, bootloader.address - 1), (bootloader.end, _NOWHERE)):
+            if first <= last:
+                self.uc.hook_add(unicorn.UC_HOOK_BLOCK, self._on_foreign_code, None, first, last)
+
+    def _map_device(
+        self, span: range, load: Callable[[int, int], int], store: Callable[[int, int, int], None]
+    ) -> None:
+        def on_load(_uc: Uc, offset: int, size: int, _data: None) -> int:
+            try:
+                return load(span.start + offset, size)
+            except Halt as halt:
+                self._halt(halt)
+                return 0
+
+        def on_store(_uc: Uc, offset: int, size: int, value: int, _data: None) -> None:
+            try:
+                store(span.start + offset, size, value)
+            except Halt as halt:
+                self._halt(halt)
+
+        self.uc.mmio_map(span.start, len(span), on_load, None, on_store, None)
+
+    def _load_key(self, address: int, size: int) -> int:
+        if not (self.chip.may_read(address) and self.system.may_read(address)):
+            raise Halt(Stop.FAULT, f"read of locked flash at {address:#x}")
+        self._progress.key_reads += 1
+        return int.from_bytes(self.flash.read(address, size), "little")
+
+    def _store_flash(self, address: int, size: int, value: int) -> None:
+        if self._halted is None:  # an instruction with several stores may go on after a cut
+            self.chip.store(address, size, value & (1 << 8 * size) - 1)
+
+    def _on_flash_store(
+        self, _uc: Uc, _access: int, at: int, size: int, value: int, _: None
+    ) -> bool:
+        try:
+            self._store_flash(at, size, value)
+        except Halt as halt:
+            self._halt(halt)
+        return True  # Unicorn then drops the store, and goes on
+
+    def _load_register(self, address: int, size: int) -> int:
+        return self.chip.read(address & ~3) >> 8 * (address & 3) & (1 << 8 * size) - 1
+
+    def _store_register(self, address: int, _size: int, value: int) -> None:
+        self.chip.write(address, value)
+
+    def _load_system(self, address: int, _size: int) -> int:
+        return self.system.read(address)
+
+    def _store_system(self, address: int, _size: int, value: int) -> None:
+        self.system.write(address, value)
+        primary = self.board.areas["primary"]
+        if address == system.VTOR and primary.address <= value <= primary.end - 8:
+            self._expect_jump(self._flash_word(value + 4) & ~1)
+
+    def _flash_word(self, address: int) -> int:
+        return int.from_bytes(self.flash.read(address, 4), "little")
+
+    # Stopping
+
+    def _expect_jump(self, entry: int) -> None:
+        """Any bytes may stand in for firmware, so its entry point may even be in the bootloader."""
+        self._progress.entry = entry
+        bootloader = self.board.areas["bootloader"]
+        if bootloader.address <= entry < bootloader.end:
+
+            def on_entry(*_: object) -> None:
+                if self._progress.entry == entry and not self._progress.jumped:
+                    self._halt(Halt(Stop.JUMP, f"to {entry:#x}"))
+
+            self.uc.hook_add(unicorn.UC_HOOK_BLOCK, on_entry, None, entry, entry)
+            self.uc.ctl_remove_cache(entry, entry + 2)
+
+    def _on_foreign_code(self, _uc: Uc, address: int, _size: int, _data: None) -> None:
+        self._ran_elsewhere = True
+        if self._progress.jumped:
+            return
+        if self.system.may_execute(address):
+            self._halt(Halt(Stop.JUMP, f"to {address:#x}"))
+        else:
+            self._halt(Halt(Stop.FAULT, f"the MPU bars executing {address:#x}"))
+
+    def _forget_code(self) -> None:
+        """Drop translations of code that may since have changed. The bootloader's does not."""
+        if self._ran_elsewhere:
+            self._ran_elsewhere = False
+            self._counter.forget_code()
+            areas = [
+                area for name, area in self.board.areas.items() if name not in ("bootloader", "key")
+            ]
+            for span in (*self.board.ram, *(range(area.address, area.end) for area in areas)):
+                self.uc.ctl_remove_cache(span.start, span.stop)
+
+    def _halt(self, halt: Halt) -> None:
+        self._halted = self._halted or halt
+        self.uc.emu_stop()
+
+    def _diagnose(self) -> Halt:
+        progress, pc = self._progress, self.pc
+        if not progress.jumped and pc == progress.entry and self.system.may_execute(pc):
+            return Halt(Stop.JUMP, f"to {pc:#x}")  # even if nothing can run there
+        try:
+            waiting = self.uc.mem_read(pc - 2, 2) in _WAITS
+        except UcError:
+            waiting = False
+        if waiting and self._halted is None:
+            return Halt(Stop.IDLE, "waits for an interrupt")
+        return self._halted or Halt(Stop.PAUSED, f"at {pc:#x}")
+
+    @contextmanager
+    def _stoppable(self, seconds: float | None) -> Iterator[None]:
+        """End the run at its time limit, and at Ctrl-C, which a hook would otherwise swallow."""
+        interrupted = Halt(Stop.PAUSED, "interrupted")
+        with ExitStack() as undo:
+            if threading.current_thread() is threading.main_thread():
+                before = signal.signal(signal.SIGINT, lambda *_: self._halt(interrupted))
+                undo.callback(signal.signal, signal.SIGINT, before)
+            if seconds is not None:
+                late = Halt(Stop.LIMIT, f"was still running after {seconds} s")
+                timer = threading.Timer(seconds, self._halt, [late])
+                timer.start()
+                undo.callback(timer.cancel)
+            yield
+        if self._halted is interrupted:
+            raise KeyboardInterrupt
+
+
+def _check_image(board: Board, image: Memory, option_area: range) -> None:
+    for segment in image.segments:
+        spans = (board.flash, option_area)
+        if not any(segment.address in span and segment.end <= span.stop for span in spans):
+            raise SignUpdateError(
+                f"the image has data at {segment.address:#x} to {segment.end:#x}, "
+                f"outside the flash of {board.name}: was it made for another board?"
+            )
+    bootloader = board.areas["bootloader"]
+    reset = int.from_bytes(image.read(board.flash.start + 4, 4), "little")
+    if not (reset & 1 and bootloader.address <= reset < bootloader.end):
+        raise SignUpdateError("the image has no bootloader: make one with `sign-update provision`")
