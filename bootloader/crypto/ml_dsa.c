@@ -1,4 +1,4 @@
-/* ML-DSA.Verify with an empty context (FIPS 204, algorithms 3 and 8).
+/* ML-DSA.Verify (FIPS 204, algorithms 3 and 8).
  *
  * The verifier hashes w1 = UseHint(h, A z - c t1 2^13) and compares with c~. Each row of w1 needs
  * one row of A, and goes into the hash as soon as it is known. So only z and c stay in memory, and
@@ -110,11 +110,13 @@ static void chain(ets_keccak *sponge)
     ets_keccak_absorb(sponge, hash, sizeof hash);
 }
 
-/* Leaves `sponge` having absorbed mu = H(tr || 0 || 0 || message), where tr = H(key). */
+/* Leaves `sponge` having absorbed mu = H(tr || 0 || context_size || context || message), where tr =
+ * H(key). */
 static void absorb_mu(const ets_ml_dsa_set *set, const ets_public_key *key, ets_keccak *sponge,
-                      const uint8_t *message, size_t message_size)
+                      const uint8_t *context, uint8_t context_size, const uint8_t *message,
+                      size_t message_size)
 {
-    static const uint8_t pure_with_no_context[2] = {0, 0};
+    const uint8_t prefix[2] = {0, context_size}; /* 0: the message is not pre-hashed */
     ets_shake256_init(sponge);
     if (is_prepared(set, key)) {
         ets_keccak_absorb(sponge, key->prepared + PREPARED_TR, HASH_SIZE);
@@ -122,7 +124,8 @@ static void absorb_mu(const ets_ml_dsa_set *set, const ets_public_key *key, ets_
         ets_keccak_absorb(sponge, key->raw, key->raw_size);
         chain(sponge);
     }
-    ets_keccak_absorb(sponge, pure_with_no_context, sizeof pure_with_no_context);
+    ets_keccak_absorb(sponge, prefix, sizeof prefix);
+    ets_keccak_absorb(sponge, context, context_size);
     ets_keccak_absorb(sponge, message, message_size);
     chain(sponge);
 }
@@ -147,8 +150,10 @@ static bool load_vector(const ets_ml_dsa_set *set, ets_ml_dsa_poly *vector,
     return true;
 }
 
-ets_status ets_ml_dsa_verify(const ets_public_key *key, const uint8_t *message, size_t message_size,
-                             const uint8_t *signature, size_t signature_size)
+ets_status ets_ml_dsa_verify_in_context(const ets_public_key *key, const uint8_t *context,
+                                        uint8_t context_size, const uint8_t *message,
+                                        size_t message_size, const uint8_t *signature,
+                                        size_t signature_size)
 {
     const ets_ml_dsa_set *set = &sets[ETS_ALG_ML_DSA_44 - key->alg];
     const uint8_t *hint_ends = signature + signature_size - set->rows;
@@ -160,7 +165,7 @@ ets_status ets_ml_dsa_verify(const ets_public_key *key, const uint8_t *message, 
     }
 
     ets_keccak sponge;
-    absorb_mu(set, key, &sponge, message, message_size);
+    absorb_mu(set, key, &sponge, context, context_size, message, message_size);
 
     size_t first_hint = 0;
     for (size_t row = 0; row < set->rows; first_hint = hint_ends[row++]) {
@@ -179,4 +184,11 @@ ets_status ets_ml_dsa_verify(const ets_public_key *key, const uint8_t *message, 
     ets_shake_finish(&sponge);
     ets_keccak_squeeze(&sponge, challenge, set->challenge_size);
     return ets_equal(challenge, signature, set->challenge_size) ? ETS_OK : ETS_ERR_SIGNATURE;
+}
+
+ets_status ets_ml_dsa_verify(const ets_public_key *key, const uint8_t *message, size_t message_size,
+                             const uint8_t *signature, size_t signature_size)
+{
+    return ets_ml_dsa_verify_in_context(key, NULL, 0, message, message_size, signature,
+                                        signature_size);
 }

@@ -18,4 +18,11 @@ ets_verifier ets_falcon_verify;
 ets_verifier ets_ecdsa_p256_verify;
 ets_verifier ets_ed25519_verify;
 
+/* Packages have an empty context, but NIST's vectors do not. */
+ETS_MUST_CHECK ets_status ets_ml_dsa_verify_in_context(const ets_public_key *key,
+                                                       const uint8_t *context, uint8_t context_size,
+                                                       const uint8_t *message, size_t message_size,
+                                                       const uint8_t *signature,
+                                                       size_t signature_size);
+
 #endif

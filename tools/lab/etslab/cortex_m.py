@@ -11,14 +11,24 @@ run. Keep the functions to be called from the linker's garbage collection with `
 
 import bisect
 import struct
+import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
-from unicorn import UC_ARCH_ARM, UC_HOOK_BLOCK, UC_MODE_MCLASS, UC_MODE_THUMB, arm_const
+from unicorn import (
+    UC_ARCH_ARM,
+    UC_HOOK_BLOCK,
+    UC_MODE_MCLASS,
+    UC_MODE_THUMB,
+    UC_PROT_READ,
+    UC_PROT_WRITE,
+    arm_const,
+)
 from unicorn.unicorn_py3.unicorn import Uc, UcError
 
 _PAGE = 0x1000
@@ -89,8 +99,8 @@ class Machine:
         self.symbols = Symbols(elf)
         self.uc = Uc(UC_ARCH_ARM, UC_MODE_THUMB | UC_MODE_MCLASS)
         self.uc.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
-        self.uc.mem_map(_STACK, _STACK_SIZE)
-        self.uc.mem_map(_DATA, _DATA_SIZE)
+        self.uc.mem_map(_STACK, _STACK_SIZE, UC_PROT_READ | UC_PROT_WRITE)
+        self.uc.mem_map(_DATA, _DATA_SIZE, UC_PROT_READ | UC_PROT_WRITE)
         self.uc.mem_map(_RETURN, _PAGE)
         self._load(elf)
         self._free = _DATA
@@ -132,11 +142,17 @@ class Machine:
         self.write(address, data)
         return address
 
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """What is allocated inside may be overwritten by the next allocation outside."""
+        free = self._free
+        yield
+        self._free = free
+
     def call(self, function: str, *arguments: int | bytes, seconds: int = 600) -> Call:
         """Call a function whose arguments are words. Bytes are passed as a pointer to a copy."""
-        free = self._free
-        words = [self.allocate(a) if isinstance(a, bytes) else a & 0xFFFF_FFFF for a in arguments]
-        self._free = free
+        with self.scope():
+            words = [self.allocate(a) if isinstance(a, bytes) else a % 2**32 for a in arguments]
 
         stacked = words[len(_ARGUMENTS) :]
         sp = (_STACK + _STACK_SIZE - 4 * len(stacked)) & ~7
@@ -159,11 +175,15 @@ class Machine:
         return Call(value, profile.total(), (stack + 3) & ~3, dict(profile.most_common()))
 
     def _run(self, function: str, seconds: int) -> None:
+        timer = threading.Timer(seconds, self.uc.emu_stop)  # Unicorn's own timeout polls
+        timer.start()
         try:
-            self.uc.emu_start(self.address(function) | 1, _RETURN, timeout=seconds * 1_000_000)
+            self.uc.emu_start(self.address(function) | 1, _RETURN)
             problem = f"no return after {seconds} s"
         except UcError as error:
             problem = str(error)
+        finally:
+            timer.cancel()
         pc = self.uc.reg_read(arm_const.UC_ARM_REG_PC)
         if pc != _RETURN:
             raise EmulationError(f"{problem}, at {pc:#x} in {self.symbols.function_at(pc)}")

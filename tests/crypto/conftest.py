@@ -1,0 +1,29 @@
+import random
+
+import pytest
+
+from support.crypto_device import Device
+
+
+@pytest.fixture(scope="session")
+def twin():
+    """The portable code, on the host under ASan and UBSan."""
+    with Device("sanitized") as device:
+        yield device
+
+
+@pytest.fixture(scope="session")
+def kernels():
+    """Our own kernels, on an emulated Cortex-M4."""
+    with Device("cortex-m4") as device:
+        yield device
+
+
+@pytest.fixture(params=["twin", "kernels"])
+def device(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def rng():
+    return random.Random(1)
