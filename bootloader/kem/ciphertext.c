@@ -6,18 +6,22 @@
 
 #define MINUS_1_OVER_128 26U /* 26 * 128 = q - 1 */
 
-/* Decompress(ByteDecode(bytes)): FIPS 203, algorithm 6 and equation 4.8. */
-static void decompress(uint16_t *poly, const uint8_t *bytes, unsigned bits)
+/* Decompress(ByteDecode(bytes)): FIPS 203, algorithm 6 and equation 4.8. Eight coefficients fill a
+ * whole number of bytes, so that, unrolled for a known `bits`, every shift is a constant. */
+static inline __attribute__((always_inline)) void decompress(uint16_t *poly, const uint8_t *bytes,
+                                                             unsigned bits)
 {
-    uint32_t buffer = 0;
-    unsigned held = 0;
-    for (size_t i = 0; i < ETS_COEFFICIENTS; i++) {
-        for (; held < bits; held += 8) {
-            buffer |= (uint32_t)*bytes++ << held;
+    for (const uint16_t *end = &poly[ETS_COEFFICIENTS]; poly != end; poly += 8, bytes += bits) {
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < 8; i++) {
+            const uint8_t *first = &bytes[i * bits / 8];
+            const unsigned shift = i * bits % 8;
+            uint32_t field = first[0];
+            field |= shift + bits > 8 ? (uint32_t)first[1] << 8 : 0;
+            field |= shift + bits > 16 ? (uint32_t)first[2] << 16 : 0;
+            field = field >> shift & ((1U << bits) - 1);
+            poly[i] = (uint16_t)((field * ETS_Q + (1U << (bits - 1))) >> bits);
         }
-        poly[i] = (uint16_t)(((buffer & ((1U << bits) - 1)) * ETS_Q + (1U << (bits - 1))) >> bits);
-        buffer >>= bits;
-        held -= bits;
     }
 }
 

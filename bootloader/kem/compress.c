@@ -1,5 +1,7 @@
 #include "kem/compress.h"
 
+#include <stdbool.h>
+
 #include "kem/field.h"
 
 /* A plane holds one bit of each coefficient, in the order of the message. */
@@ -67,21 +69,21 @@ void ets_compress_share(ets_compressor *compressor, size_t index,
     }
 }
 
-/* The linear part of a full adder of x, y and the carry c. A share's plane is part of x if `in_x`
- * is all ones, and is y if it is zero; either way it is that share of x ^ y. */
-static ETS_PASS void add_bit(ets_lane *share, size_t bit, uint32_t in_x, const uint8_t *order)
+/* The linear part of a full adder of x, y and the carry c. A share's plane is either a share of x
+ * or the whole of y, and in both cases a share of x ^ y. */
+static ETS_PASS void add_bit(ets_lane *share, size_t bit, bool is_x, const uint8_t *order)
 {
-    const uint32_t has_carry = bit == 0 ? 0 : UINT32_MAX;
+    const uint64_t has_carry = bit == 0 ? 0 : UINT64_MAX;
+    const uint64_t in_x = is_x ? UINT64_MAX : 0;
+
     for (const uint8_t *end = &order[PLANE]; order != end; order++) {
         ets_lane *const column = &share[*order];
-        for (size_t half = 0; half < 2; half++) {
-            const uint32_t plane = column[SUM + bit * PLANE].half[half];
-            const uint32_t carry = column[CARRY].half[half] & has_carry;
-            column[SUM + bit * PLANE].half[half] = plane ^ carry;
-            column[CARRY].half[half] = carry;
-            column[DIFFER].half[half] = plane;                  /* x ^ y */
-            column[CHANGE].half[half] = (plane & in_x) ^ carry; /* x ^ c */
-        }
+        const uint64_t plane = column[SUM + bit * PLANE].whole;
+        const uint64_t carry = column[CARRY].whole & has_carry;
+        column[SUM + bit * PLANE].whole = plane ^ carry;
+        column[CARRY].whole = carry;
+        column[DIFFER].whole = plane;                  /* x ^ y */
+        column[CHANGE].whole = (plane & in_x) ^ carry; /* x ^ c */
     }
 }
 
@@ -99,7 +101,7 @@ static void add_share(ets_lane *workspace, size_t last, ets_masks *masks)
         }
         const uint8_t *order = ets_shuffle(masks, PLANE);
         for (size_t i = 0; i <= last; i++) {
-            ETS_ISOLATED(add_bit(&workspace[i * STRIDE], bit, i < last ? UINT32_MAX : 0, order));
+            ETS_ISOLATED(add_bit(&workspace[i * STRIDE], bit, i < last, order));
         }
     }
 }

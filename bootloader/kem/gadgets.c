@@ -1,16 +1,10 @@
 #include "kem/gadgets.h"
 
-static ETS_PASS void own_terms(ets_lane *share, const ets_operands *operands, const uint8_t *order)
+static ETS_PASS void own_terms(ets_lane *out, const ets_lane *x, const ets_lane *a,
+                               const ets_lane *b, const uint8_t *order, size_t lanes)
 {
-    ets_lane *const out = &share[operands->out];
-    const ets_lane *const x = &share[operands->x];
-    const ets_lane *const a = &share[operands->a];
-    const ets_lane *const b = &share[operands->b];
-
-    for (const uint8_t *end = &order[operands->lanes]; order != end; order++) {
-        const size_t n = *order;
-        out[n] = (ets_lane){{x[n].half[0] ^ (~a[n].half[0] & b[n].half[0]),
-                             x[n].half[1] ^ (~a[n].half[1] & b[n].half[1])}};
+    for (const uint8_t *end = &order[lanes]; order != end; order++) {
+        out[*order].whole = x[*order].whole ^ (~a[*order].whole & b[*order].whole);
     }
 }
 
@@ -22,7 +16,8 @@ void ets_masked_chi(ets_lane *workspace, const ets_operands *operands, size_t sh
 
     for (size_t i = 0; i < shares; i++) {
         ets_lane *const one = &workspace[i * operands->stride];
-        ETS_ISOLATED(own_terms(one, operands, order));
+        ETS_ISOLATED(own_terms(&one[operands->out], &one[operands->x], &one[operands->a],
+                               &one[operands->b], order, lanes));
         for (ets_lane *other = workspace; other != one; other += operands->stride) {
             /* The same mask goes into both shares, and so cancels in their sum. */
             const uint32_t *random = ets_masks_take(masks, 2 * lanes);

@@ -31,8 +31,9 @@
 void ets_scrub(void);
 
 /* 64 bits of one Boolean share: the even bits in half[0] and the odd bits in half[1]. */
-typedef struct {
+typedef union {
     uint32_t half[2];
+    uint64_t whole; /* for bitwise operations */
 } ets_lane;
 
 /* Where a gadget's operands are, counted in lanes from the start of a share's workspace. */

@@ -25,18 +25,17 @@ static const ets_operands chi = {
 /* What theta, rho and pi do to a lane. With even and odd bits apart, a 64-bit rotation is two
  * 32-bit ones, and an odd one also swaps the halves. */
 typedef struct {
+    _Alignas(8) uint8_t to;
     uint8_t left, right; /* the neighbouring sheets */
-    uint8_t to;
-    uint8_t swap;
+    uint8_t half[2];     /* where each half goes */
     uint8_t rotation[2]; /* of each half, to the right */
 } lane_move;
 
-#define MOVE(x, y, rho)                                                    \
-    {                                                                      \
-        ((x) + 4) % 5, ((x) + 1) % 5, AT(y, 2 * (x) + 3 * (y)), (rho) % 2, \
-        {                                                                  \
-            (32 - (rho) / 2) % 32, (32 - ((rho) + 1) / 2) % 32             \
-        }                                                                  \
+#define MOVE(x, y, rho)                                                                \
+    {                                                                                  \
+        .to = AT(y, 2 * (x) + 3 * (y)), .left = ((x) + 4) % 5, .right = ((x) + 1) % 5, \
+        .half = {(rho) % 2, ((rho) + 1) % 2},                                          \
+        .rotation = {(32 - (rho) / 2) % 32, (32 - ((rho) + 1) / 2) % 32},              \
     }
 #define SHEET(x, rho0, rho1, rho2, rho3, rho4) \
     MOVE(x, 0, rho0), MOVE(x, 1, rho1), MOVE(x, 2, rho2), MOVE(x, 3, rho3), MOVE(x, 4, rho4)
@@ -59,30 +58,27 @@ static ETS_PASS void sum_sheets(ets_lane *share, const uint8_t *order)
 {
     for (const uint8_t *end = &order[5]; order != end; order++) {
         const ets_lane *sheet = &share[STATE + 5 * *order];
-        share[PARITY + *order] = (ets_lane){{
-            sheet[0].half[0] ^ sheet[1].half[0] ^ sheet[2].half[0] ^ sheet[3].half[0] ^
-                sheet[4].half[0],
-            sheet[0].half[1] ^ sheet[1].half[1] ^ sheet[2].half[1] ^ sheet[3].half[1] ^
-                sheet[4].half[1],
-        }};
+        share[PARITY + *order].whole =
+            sheet[0].whole ^ sheet[1].whole ^ sheet[2].whole ^ sheet[3].whole ^ sheet[4].whole;
     }
 }
 
 static ETS_PASS void theta_rho_pi(ets_lane *share, const uint8_t *order)
 {
     const ets_lane *const parity = &share[PARITY];
+    ets_lane *const moved = &share[MOVED];
 
     for (const uint8_t *end = &order[LANES]; order != end; order++) {
         const lane_move move = moves[*order];
-        const ets_lane lane = share[STATE + *order];
-        const ets_lane left = parity[move.left];
-        const ets_lane right = parity[move.right];
-        const uint32_t even = lane.half[0] ^ left.half[0] ^ rotate_right(right.half[1], 31);
-        const uint32_t odd = lane.half[1] ^ left.half[1] ^ right.half[0];
+        const ets_lane lane = {.whole = share[STATE + *order].whole ^ parity[move.left].whole};
+        const ets_lane right = {.whole = parity[move.right].whole};
+        const uint32_t even = lane.half[0] ^ rotate_right(right.half[1], 31);
+        const uint32_t odd = lane.half[1] ^ right.half[0];
 
-        ets_lane *const to = &share[MOVED + move.to];
-        to[0].half[move.swap] = to[LANES].half[move.swap] = rotate_right(even, move.rotation[0]);
-        to[0].half[move.swap ^ 1U] = to[LANES].half[move.swap ^ 1U] =
+        ets_lane *const to = &moved[move.to];
+        to[0].half[move.half[0]] = to[LANES].half[move.half[0]] =
+            rotate_right(even, move.rotation[0]);
+        to[0].half[move.half[1]] = to[LANES].half[move.half[1]] =
             rotate_right(odd, move.rotation[1]);
     }
 }

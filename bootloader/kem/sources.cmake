@@ -19,7 +19,8 @@ function(ets_kem_sources target kem kernels)
   list(TRANSFORM others PREPEND "${ETS_KEM_DIR}/")
   ets_sources(${target} ${loops} ${others})
   # The inner loops are compiled as they were measured, whatever the rest of the build asks for.
-  set_property(SOURCE ${loops} APPEND PROPERTY COMPILE_OPTIONS -O2)
+  set_property(SOURCE ${loops} APPEND PROPERTY COMPILE_OPTIONS -O2
+    $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>) # which would spill registers
 endfunction()
 
 if(ETS_KERNELS STREQUAL cortex-m4)
