@@ -1,0 +1,257 @@
+"""A device of the host port: the real core, in a process of its own, on flash that both share."""
+
+import ctypes
+import mmap
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from etslab.build import Target, build
+from etslab.product import Product
+from sign_update.areas.build_record import AREAS, BuildRecord
+from sign_update.board import Extent
+from sign_update.package import Package
+from sign_update.provisioning import area_contents
+
+KIB = 1024
+ENTROPY_STUCK, ENTROPY_REPEATING, ENTROPY_ABSENT = 1, 2, 3
+_ERASE_COUNT_UNIT = 512
+
+
+@dataclass(frozen=True)
+class Flash:
+    """A flash chip and its map. The secondary slot is a stride longer than the primary."""
+
+    write_size: int = 4
+    erased_value: int = 0xFF
+    sector: int = 4 * KIB
+    secondary_sector: int | None = None
+    slot: int = 32 * KIB
+    bank: int = 32 * KIB
+    ecc: bool = False
+    """With ECC a unit takes one write between erases; without, two."""
+
+    def areas(self) -> dict[str, Extent]:
+        other = self.secondary_sector or self.sector
+        sizes = {
+            "identity": (32 * KIB, self.sector),
+            "key": (20 * KIB, self.sector),
+            "state": (2 * self.bank, min(self.sector, self.bank)),
+            "primary": (self.slot, self.sector),
+            "secondary": (self.slot + max(self.sector, other), other),
+        }
+        areas, address = {}, 0
+        for name, (size, sector) in sizes.items():
+            areas[name] = Extent(address, size, sector)
+            address += size
+        return areas
+
+
+def _words(names: str) -> list[tuple[str, type[ctypes.c_uint32]]]:
+    return [(name, ctypes.c_uint32) for name in names.split()]
+
+
+class _Troubles(ctypes.Structure):
+    _fields_ = _words(
+        "seed cut_at fade fail_at fail_count fail_silently read_fail_at read_fail_count "
+        "change_offset change_at change_count entropy"
+    )
+
+
+class _Counts(ctypes.Structure):
+    _fields_ = (
+        *_words("operations erases reads changing_reads key_reads worn_writes unfed log_size"),
+        ("log", ctypes.c_char * 1024),
+    )
+
+
+class _Header(ctypes.Structure):
+    """ets_host_device."""
+
+    _fields_ = (
+        ("extents", ctypes.c_uint32 * (3 * len(AREAS))),
+        *_words("write_size erased_value flash_size write_limit ecc weak_boots weak_bit"),
+        ("troubles", _Troubles),
+        ("counts", _Counts),
+    )
+
+
+class Run(NamedTuple):
+    """What one call into the core gave. `status` is "ok", an error's name, or "power-cut"."""
+
+    status: str
+    version: str
+    word: str
+    log: list[str]
+    operations: int
+    erases: int
+    reads: int
+    changing_reads: int
+    key_reads: int
+    worn_writes: int
+    unfed: int
+
+
+class HostDevice:
+    """A provisioned device. Troubles are the fields of ets_host_troubles, as keywords."""
+
+    def __init__(
+        self,
+        product: Product,
+        image: Package,
+        flash: Flash | None = None,
+        *,
+        target: Target = "sanitized",
+        mode: str = "swap",
+        project: str = "bootloader/port/host",
+        path: Path | None = None,
+    ) -> None:
+        """`path` keeps the device's file, for another program to open."""
+        self.product = product
+        self.flash = flash = flash or Flash()
+        key = product.device_key
+        self.build = BuildRecord(
+            signatures=tuple(signer.algorithm for signer in product.signers),
+            kem=key.algorithm if key else None,
+            shares=2,
+            verifications=2,
+            overwrite=mode == "overwrite",
+            prepared=True,
+            areas=flash.areas(),
+            write_size=flash.write_size,
+            erased_value=flash.erased_value,
+        )
+        self._folder = tempfile.TemporaryDirectory()
+        self.path = path or Path(self._folder.name) / "device"
+        self._create()
+        for area, data in area_contents(self.build, product.identity, image, key).items():
+            self.write(area, 0, data)
+
+        folder = build(
+            project,
+            target,
+            signature="ml-dsa-44,ml-dsa-65,ml-dsa-87,falcon-512,falcon-1024",
+            kem=key.algorithm.name if key else "none",
+            shares=self.build.shares,
+            mode=mode,
+        )
+        self._process = subprocess.Popen(
+            [folder / "host-device", self.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+
+    def _create(self) -> None:
+        flash, areas = self.flash, self.build.areas
+        size = areas["secondary"].end
+        self._cells = ctypes.sizeof(_Header)
+        self._wear = self._cells + size
+        self._erases = self._wear + size // flash.write_size
+        with self.path.open("w+b") as file:
+            file.truncate(self._erases + size // _ERASE_COUNT_UNIT * 4)
+            self._map = mmap.mmap(file.fileno(), 0)
+        self._map[self._cells : self._wear] = bytes([flash.erased_value]) * size
+        self._header = header = _Header.from_buffer(self._map)
+        extents = [areas[name] for name in AREAS]
+        header.extents[:] = [n for e in extents for n in (e.address, e.size, e.sector_size)]
+        header.write_size, header.erased_value = flash.write_size, flash.erased_value
+        header.flash_size, header.ecc, header.write_limit = size, flash.ecc, 2 - flash.ecc
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.communicate()
+        self._folder.cleanup()
+
+    def _call(self, command: bytes, troubles: dict[str, int]) -> Run:
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        self._header.troubles = _Troubles(**troubles)
+        self._process.stdin.write(command)
+        self._process.stdin.flush()
+        answer = self._process.stdout.readline().decode().split()
+        if not answer:
+            raise RuntimeError(f"the device's process died with status {self._process.wait()}")
+        counts = self._header.counts
+        log = [line.removeprefix("etsboot: ") for line in counts.log.decode().splitlines()]
+        numbers = [getattr(counts, name) for name in Run._fields[4:]]
+        return Run._make([*answer, log, *numbers])
+
+    def boot(self, **troubles: int) -> Run:
+        return self._call(b"b", troubles)
+
+    def confirm(self, **troubles: int) -> Run:
+        return self._call(b"c", troubles)
+
+    def request(self, *, permanent: bool = False, **troubles: int) -> Run:
+        return self._call(b"p" if permanent else b"r", troubles)
+
+    def on_trial(self) -> bool:
+        return self._call(b"t", {}).status == "on-trial"
+
+    def outcome(self) -> tuple[str, str, str]:
+        """ets_last_outcome(): the action, the version and the error."""
+        run = self._call(b"o", {})
+        return run.word, run.version, run.status
+
+    def check_update(self) -> Run:
+        """ets_check_update() on the stored package."""
+        return self._call(b"k", {})
+
+    def store(self, package: bytes) -> None:
+        """Erase the secondary slot and write a package into it."""
+        self.erase("secondary")
+        self.write("secondary", self.build.update_offset, package)
+
+    def upload(self, package: bytes, *, permanent: bool = False) -> None:
+        """Store a package and request its install, as an application would."""
+        self.store(package)
+        status = self.request(permanent=permanent).status
+        if status != "ok":
+            raise RuntimeError(f"the request failed: {status}")
+
+    def _span(self, area: str, offset: int = 0, size: int | None = None) -> tuple[int, int]:
+        extent = self.build.areas[area]
+        offset %= extent.size
+        size = extent.size - offset if size is None else size
+        if offset + size > extent.size:
+            raise ValueError(f"outside the {area} area")
+        return extent.address + offset, extent.address + offset + size
+
+    def read(self, area: str, offset: int = 0, size: int | None = None) -> bytes:
+        """A negative offset counts from the area's end."""
+        start, end = self._span(area, offset, size)
+        return self._map[self._cells + start : self._cells + end]
+
+    def write(self, area: str, offset: int, data: bytes) -> None:
+        """Set bytes, whatever the rules of flash: as provisioning or an attacker would."""
+        start, end = self._span(area, offset, len(data))
+        self._map[self._cells + start : self._cells + end] = data
+
+    def erase(self, area: str) -> None:
+        start, end = self._span(area)
+        self.write(area, 0, bytes([self.flash.erased_value]) * (end - start))
+        first, last = start // self.flash.write_size, end // self.flash.write_size
+        self._map[self._wear + first : self._wear + last] = bytes(last - first)
+        if start <= self._header.weak_bit // 8 < end:
+            self._header.weak_boots = 0
+
+    def holds(self, needle: bytes, *areas: str) -> bool:
+        spans = (self._span(area) for area in areas)
+        return any(self._map.find(needle, self._cells + a, self._cells + b) >= 0 for a, b in spans)
+
+    def erase_counts(self, area: str) -> list[int]:
+        """How often the core has erased each sector."""
+        extent = self.build.areas[area]
+        counts = memoryview(self._map[self._erases :]).cast("I")
+        sectors = range(extent.address, extent.end, extent.sector_size)
+        return [counts[address // _ERASE_COUNT_UNIT] for address in sectors]
+
+    def snapshot(self) -> bytes:
+        return self._map[:]
+
+    def restore(self, snapshot: bytes) -> None:
+        self._map[:] = snapshot

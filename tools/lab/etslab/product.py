@@ -1,0 +1,100 @@
+"""A made-up product: its keys, and releases whose plain bytes are easy to spot in flash."""
+
+import os
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha3_256, shake_256
+
+from sign_update.areas.identity import Identity
+from sign_update.firmware import Firmware
+from sign_update.keys import PrivateKey, generate_key
+from sign_update.package import Package, Version
+from sign_update.package.proof import Record
+from sign_update.package.recipient import Recipient
+from sign_update.package.version import product_ids
+from sign_update.policy import Policy
+from sign_update.signing import Release
+from sign_update.verification import plain_body
+
+VENDOR, CLASS = "example.com", "sensor"
+PLAIN_MARK = b"firmware"
+
+
+def firmware(size: int, seed: object = 0) -> bytes:
+    """Random bytes, with PLAIN_MARK at every 16th."""
+    noise = random.Random(str(seed))
+    return b"".join(PLAIN_MARK + noise.randbytes(8) for _ in range(size // 16 + 1))[:size]
+
+
+@dataclass(frozen=True)
+class Product:
+    signers: Sequence[PrivateKey]
+    """The trust anchors, in order."""
+    device_key: PrivateKey | None
+    threshold: int = 1
+
+    @classmethod
+    def make(cls, *signatures: str, kem: str = "ml-kem-768", threshold: int = 1) -> "Product":
+        device_key = None if kem == "none" else generate_key(kem)
+        return cls([generate_key(name) for name in signatures], device_key, threshold)
+
+    @property
+    def identity(self) -> Identity:
+        policy = Policy([signer.public for signer in self.signers], self.threshold)
+        if self.device_key is None:
+            return Identity(*product_ids(VENDOR, CLASS), policy)
+        key = self.device_key
+        return Identity(*product_ids(VENDOR, CLASS), policy, key.algorithm, key.public.kid)
+
+    def draft(
+        self,
+        version: str,
+        size: int = 1000,
+        *,
+        by: Sequence[int] = (0,),
+        revoke: Sequence[int] = (),
+        header_size: int = 0x200,
+    ) -> Release:
+        """A release with a body of `size` bytes. `by` and `revoke` are places among the anchors."""
+        return Release(
+            Firmware(firmware(size, version), b"\xff" * header_size),
+            [self.signers[index] for index in by],
+            Version.parse(version),
+            VENDOR,
+            CLASS,
+            revoke=[self.signers[index].public.kid for index in revoke],
+        )
+
+    def seal(self, release: Release) -> Package:
+        """The package that this product's devices take."""
+        return release.package(self.device_key.public if self.device_key else None)
+
+    def update(self, version: str, size: int = 1000) -> Package:
+        return self.seal(self.draft(version, size))
+
+    def factory(self, version: str = "1.0.0", size: int = 1000) -> Package:
+        return self.draft(version, size).package()
+
+    def seal_for_fleet(self, release: Release, depth: int, position: int) -> Package:
+        """This device's package of a fleet release. Random hashes stand for the other devices."""
+        assert self.device_key is not None
+        content_key = os.urandom(32)
+        recipient = Recipient.wrap(self.device_key.public, content_key)
+        record = Record(position, tuple(os.urandom(32) for _ in range(depth)), recipient)
+        return release.fleet_package(content_key, depth, record.root(), record.encode())
+
+    def installed(self, package: Package) -> bytes:
+        """What the primary slot holds once the package is installed."""
+        body = plain_body(package, self.device_key)
+        assert body is not None
+        return package.header + body + package.tlv_area
+
+    def secrets(self, package: Package) -> list[bytes]:
+        """The shared secret, K, the backup secret and the content key."""
+        recipient = package.recipient
+        if recipient is None or self.device_key is None:
+            return []
+        shared = self.device_key.decapsulate(recipient.ciphertext)
+        derived = shake_256(shared + sha3_256(recipient.ciphertext).digest()).digest(64)
+        return [shared, derived[:32], derived[32:], recipient.unwrap(self.device_key)]
