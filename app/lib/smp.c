@@ -1,0 +1,121 @@
+/* Two additions to Zephyr's SMP server: the last update's outcome, and a check on uploads. */
+#include <string.h>
+
+#include <zcbor_encode.h>
+#include <zephyr/dfu/mcuboot.h>
+#include <zephyr/kernel.h>
+#include <zephyr/mgmt/mcumgr/grp/img_mgmt/img_mgmt.h>
+#include <zephyr/mgmt/mcumgr/mgmt/callbacks.h>
+#include <zephyr/mgmt/mcumgr/mgmt/handlers.h>
+#include <zephyr/mgmt/mcumgr/mgmt/mgmt.h>
+#include <zephyr/mgmt/mcumgr/smp/smp.h>
+
+#include "ets/app.h"
+#include "slot_lock.h"
+
+BUILD_ASSERT(!IS_ENABLED(CONFIG_IMG_ERASE_PROGRESSIVELY),
+             "etsboot needs CONFIG_IMG_ERASE_PROGRESSIVELY=n: a package may reach into the sector "
+             "of the slot's trailer");
+
+#define OUTCOME_FORMAT 1
+/* For this long after a chunk, the slot is the uploader's. */
+#define UPLOAD_PATIENCE K_MINUTES(5)
+
+static bool put_text(zcbor_state_t *out, const char *key, const char *text)
+{
+    return zcbor_tstr_encode_ptr(out, key, strlen(key)) &&
+           zcbor_tstr_encode_ptr(out, text, strlen(text));
+}
+
+static int read_outcome(struct smp_streamer *streamer)
+{
+    zcbor_state_t *out = streamer->writer->zs;
+    char version[ETS_VERSION_TEXT_SIZE];
+    ets_outcome outcome;
+    const ets_status status = ets_last_outcome(&outcome);
+
+    if (status != ETS_OK) {
+        outcome = (ets_outcome){.action = ETS_ACTION_NONE, .error = status};
+    }
+    const bool written =
+        zcbor_tstr_put_lit(out, "etsboot") && zcbor_uint32_put(out, OUTCOME_FORMAT) &&
+        put_text(out, "action", ets_action_name(outcome.action)) &&
+        put_text(out, "error", ets_status_name(outcome.error)) &&
+        put_text(out, "version", ets_version_text(version, &outcome.version)) &&
+        zcbor_tstr_put_lit(out, "trial") && zcbor_bool_put(out, ets_on_trial()) &&
+        zcbor_tstr_put_lit(out, "limit") && zcbor_uint32_put(out, ets_update_limit());
+    return written ? MGMT_ERR_EOK : MGMT_ERR_EMSGSIZE;
+}
+
+static struct k_spinlock lock; /* over the next two */
+static bool pulling;
+static k_timepoint_t uploading_until;
+
+static enum mgmt_cb_return check_chunk(uint32_t event, enum mgmt_cb_return previous, int32_t *error,
+                                       uint16_t *group, bool *abort_more, void *data, size_t size)
+{
+    const struct img_mgmt_upload_check *check = data;
+    bool busy = false;
+
+    /* Zephyr compares with the whole slot, and would find out only at the end. */
+    if (check->action->size > ets_update_limit()) {
+        *group = MGMT_GROUP_ID_IMAGE;
+        *error = IMG_MGMT_ERR_INVALID_IMAGE_TOO_LARGE;
+        return MGMT_CB_ERROR_ERR;
+    }
+    K_SPINLOCK(&lock)
+    {
+        busy = pulling;
+        uploading_until = sys_timepoint_calc(UPLOAD_PATIENCE);
+    }
+    if (busy) {
+        *error = MGMT_ERR_EBUSY;
+        return MGMT_CB_ERROR_RC;
+    }
+    return MGMT_CB_OK;
+}
+
+#ifdef CONFIG_ETSBOOT_PULL
+bool ets_slot_take(void)
+{
+    bool taken = false;
+
+    if (mcuboot_swap_type() != BOOT_SWAP_TYPE_TEST && mcuboot_swap_type() != BOOT_SWAP_TYPE_PERM) {
+        K_SPINLOCK(&lock)
+        {
+            taken = pulling = sys_timepoint_expired(uploading_until);
+        }
+    }
+    if (taken) {
+        img_mgmt_reset_upload(); /* an abandoned upload must not go on in a changed slot */
+    }
+    return taken;
+}
+
+void ets_slot_give(void)
+{
+    K_SPINLOCK(&lock)
+    {
+        pulling = false;
+    }
+}
+#endif
+
+static void register_handlers(void)
+{
+    static const struct mgmt_handler handlers[] = {{.mh_read = read_outcome}};
+    static struct mgmt_group group = {
+        .mg_handlers = handlers,
+        .mg_handlers_count = ARRAY_SIZE(handlers),
+        .mg_group_id = CONFIG_ETSBOOT_SMP_GROUP,
+    };
+    static struct mgmt_callback on_chunk = {
+        .callback = check_chunk,
+        .event_id = MGMT_EVT_OP_IMG_MGMT_DFU_CHUNK,
+    };
+
+    mgmt_register_group(&group);
+    mgmt_callback_register(&on_chunk);
+}
+
+MCUMGR_HANDLER_DEFINE(etsboot, register_handlers);

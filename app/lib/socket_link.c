@@ -1,0 +1,98 @@
+#include "socket_link.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include <zephyr/logging/log.h>
+#include <zephyr/net/socket.h>
+
+LOG_MODULE_DECLARE(etsboot, CONFIG_ETSBOOT_LOG_LEVEL);
+
+static bool set_option(int socket, int level, int name, const void *value, size_t size)
+{
+    return zsock_setsockopt(socket, level, name, value, size) == 0;
+}
+
+static bool configure(int socket, const ets_pull_server *server)
+{
+    const struct zsock_timeval timeout = {.tv_sec = CONFIG_ETSBOOT_PULL_TIMEOUT_S};
+    const sec_tag_t tag = server->tls_tag;
+    const int verify = TLS_PEER_VERIFY_REQUIRED;
+
+    if (!set_option(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) ||
+        !set_option(socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout)) {
+        return false;
+    }
+    return !server->tls ||
+           (set_option(socket, SOL_TLS, TLS_SEC_TAG_LIST, &tag, sizeof tag) &&
+            set_option(socket, SOL_TLS, TLS_PEER_VERIFY, &verify, sizeof verify) &&
+            set_option(socket, SOL_TLS, TLS_HOSTNAME, server->host, strlen(server->host) + 1));
+}
+
+/* Returns the connected socket, or -1. */
+static int connect_to(const struct zsock_addrinfo *address, const ets_pull_server *server)
+{
+    const int socket =
+        zsock_socket(address->ai_family, SOCK_STREAM, server->tls ? IPPROTO_TLS_1_2 : IPPROTO_TCP);
+
+    if (socket >= 0 && configure(socket, server) &&
+        zsock_connect(socket, address->ai_addr, address->ai_addrlen) == 0) {
+        return socket;
+    }
+    LOG_WRN("no connection to %s: error %d", server->host, errno);
+    if (socket >= 0) {
+        zsock_close(socket);
+    }
+    return -1;
+}
+
+static bool link_open(ets_pull_link *link)
+{
+    ets_socket_link *self = (ets_socket_link *)link;
+    const struct zsock_addrinfo hints = {.ai_socktype = SOCK_STREAM};
+    struct zsock_addrinfo *found = NULL;
+    char port[sizeof "65535"];
+
+    snprintk(port, sizeof port, "%u", self->server->port);
+    const int error = zsock_getaddrinfo(self->server->host, port, &hints, &found);
+    if (error != 0) {
+        LOG_WRN("no address for %s: error %d", self->server->host, error);
+        return false;
+    }
+    self->socket = -1;
+    for (const struct zsock_addrinfo *at = found; at != NULL && self->socket < 0;
+         at = at->ai_next) {
+        self->socket = connect_to(at, self->server);
+    }
+    zsock_freeaddrinfo(found);
+    return self->socket >= 0;
+}
+
+static bool link_send(ets_pull_link *link, const void *data, size_t size)
+{
+    const ets_socket_link *self = (ets_socket_link *)link;
+
+    for (size_t done = 0; done < size;) {
+        const ssize_t sent = zsock_send(self->socket, (const uint8_t *)data + done, size - done, 0);
+        if (sent <= 0) {
+            return false;
+        }
+        done += (size_t)sent;
+    }
+    return true;
+}
+
+static int link_receive(ets_pull_link *link, void *out, size_t size)
+{
+    return (int)zsock_recv(((ets_socket_link *)link)->socket, out, size, 0);
+}
+
+static void link_close(ets_pull_link *link)
+{
+    zsock_close(((ets_socket_link *)link)->socket);
+}
+
+void ets_socket_link_init(ets_socket_link *self, const ets_pull_server *server)
+{
+    *self = (ets_socket_link){{link_open, link_send, link_receive, link_close}, server, -1};
+}

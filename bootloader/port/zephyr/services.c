@@ -1,0 +1,33 @@
+/* What the core needs of the bootloader, beside the flash and the board's entropy. */
+#include <zephyr/drivers/uart.h>
+
+#include <watchdog.h> /* MCUboot's */
+
+#include "ets/port.h"
+#include "layout.h"
+
+const void *ets_port_key(void)
+{
+    return (const void *)ETS_ADDRESS(KEY);
+}
+
+void ets_port_feed_watchdog(void)
+{
+    MCUBOOT_WATCHDOG_FEED();
+}
+
+/* Serial recovery cannot share a UART with Zephyr's console, but it can with this. */
+void ets_port_log(const char *line)
+{
+#if defined(CONFIG_SERIAL) && DT_HAS_CHOSEN(zephyr_console)
+    const struct device *uart = DEVICE_DT_GET(DT_CHOSEN(zephyr_console));
+
+    for (; *line != '\0'; line++) {
+        uart_poll_out(uart, (unsigned char)*line);
+    }
+    uart_poll_out(uart, '\r');
+    uart_poll_out(uart, '\n');
+#else
+    ARG_UNUSED(line);
+#endif
+}

@@ -1,0 +1,17 @@
+# The port inside MCUboot. No file of MCUboot's is changed: it calls the port through its hooks,
+# and the linker diverts the two functions for which it has none.
+set(port "${CMAKE_CURRENT_LIST_DIR}")
+
+zephyr_library_sources("${port}/hook.c" "${port}/services.c")
+zephyr_library_link_libraries(MCUBOOT_BOOTUTIL)
+zephyr_ld_options(-Wl,--wrap=boot_go)
+
+# The chip's generator and locks are those of the bare-metal port.
+zephyr_library_sources(
+  "${CONFIG_ETSBOOT_BOARD_FOLDER}/entropy.c" "${CONFIG_ETSBOOT_BOARD_FOLDER}/lock.c")
+zephyr_library_include_directories("${ETS_ROOT}/bootloader/port/baremetal")
+
+if(CONFIG_MCUBOOT_SERIAL)
+  zephyr_library_sources("${port}/recovery.c")
+  zephyr_ld_options(-Wl,--wrap=flash_area_id_from_direct_image)
+endif()

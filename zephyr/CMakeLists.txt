@@ -1,0 +1,42 @@
+# Adds the core to an image, with the bootloader's port or the application's library.
+if(NOT CONFIG_ETSBOOT)
+  return()
+endif()
+
+foreach(option SIGNATURE KEM SHARES VERIFICATIONS)
+  set(ETS_${option} "${CONFIG_ETSBOOT_${option}}")
+endforeach()
+if(NOT CONFIG_ETSBOOT_PREPARED)
+  set(ETS_PREPARED 0)
+endif()
+if(CONFIG_BOOT_UPGRADE_ONLY OR CONFIG_MCUBOOT_BOOTLOADER_MODE_OVERWRITE_ONLY)
+  set(ETS_MODE overwrite)
+endif()
+# Only the bootloader needs the speed, and only there does nothing else use the registers.
+if(CONFIG_MCUBOOT AND CONFIG_CPU_CORTEX_M4)
+  set(ETS_KERNELS cortex-m4)
+endif()
+set(ETS_PYTHON "${PYTHON_EXECUTABLE}")
+
+zephyr_get(ETS_SOURCES SYSBUILD GLOBAL)
+if(NOT ETS_SOURCES)
+  set(ETS_SOURCES "${WEST_TOPDIR}/modules/etsboot")
+endif()
+if(NOT EXISTS "${ETS_SOURCES}/pqclean/crypto_sign")
+  message(FATAL_ERROR "etsboot: no third-party sources in ${ETS_SOURCES}. Import etsboot's "
+    "west.yml and run `west update`, or name their folder with -DETS_SOURCES=DIR.")
+endif()
+
+include("${ZEPHYR_CURRENT_MODULE_DIR}/cmake/etsboot.cmake")
+target_link_libraries(ets_core PRIVATE zephyr_interface)
+add_dependencies(ets_core zephyr_generated_headers)
+
+zephyr_library_named(etsboot)
+zephyr_library_link_libraries(ets_core)
+zephyr_library_sources("${ETS_ROOT}/bootloader/port/zephyr/flash.c")
+
+if(CONFIG_MCUBOOT)
+  include("${ETS_ROOT}/bootloader/port/zephyr/sources.cmake")
+else()
+  include("${ETS_ROOT}/app/lib/sources.cmake")
+endif()

@@ -1,0 +1,6 @@
+name: etsboot
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
+  sysbuild-cmake: zephyr/sysbuild
+  sysbuild-kconfig: zephyr/sysbuild/Kconfig
