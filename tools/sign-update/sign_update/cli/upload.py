@@ -1,0 +1,146 @@
+"""`sign-update upload`."""
+
+import asyncio
+import dataclasses
+import json
+import re
+from typing import Any
+
+import click
+
+from sign_update.device import endpoints
+from sign_update.device.progress import Progress
+from sign_update.errors import PackageError, SignUpdateError, import_extra
+from sign_update.package import Package, read_package
+from sign_update.verification import check_stored
+
+_SMP_PORT = 1337
+_MAX_SECONDS = 86_400
+
+
+class _Seconds(click.ParamType[float]):
+    name = "seconds"
+
+    def __init__(self, least: float) -> None:
+        self._least = least
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        seconds: float = click.FLOAT.convert(value, param, ctx)
+        if not self._least <= seconds <= _MAX_SECONDS:  # click.FloatRange would pass "nan".
+            self.fail(f"give {self._least:g} to {_MAX_SECONDS} seconds", param, ctx)
+        return seconds
+
+
+def parse_udp(text: str) -> endpoints.Udp:
+    """HOST, HOST:PORT, an IPv6 address, or [IPv6]:PORT."""
+    parts = (
+        re.fullmatch(r"\[([^\s\[\]]+)\](?::([0-9]{1,5}))?", text)
+        or re.fullmatch(r"([^\s:/\[\]]+)(?::([0-9]{1,5}))?", text)
+        or re.fullmatch(r"([0-9A-Fa-f]*:[0-9A-Fa-f]*:[^\s/\[\]]*)()", text)
+    )
+    if parts is None or not 0 < int(parts[2] or _SMP_PORT) < 65536:
+        raise click.BadParameter("give HOST, HOST:PORT or [IPV6]:PORT", param_hint="--udp")
+    return endpoints.Udp(parts[1], int(parts[2] or _SMP_PORT))
+
+
+def _endpoint(
+    serial: str | None, baud: int, udp: str | None, ble: str | None
+) -> endpoints.Endpoint:
+    if sum(bool(choice) for choice in (serial, udp, ble)) != 1:
+        raise click.UsageError("say where the device is, with one of --serial, --udp and --ble")
+    if serial:
+        return endpoints.Serial(serial, baud)
+    return endpoints.Bluetooth(ble) if ble else parse_udp(udp or "")
+
+
+def _read(path: str) -> Package:
+    """Refuse now what no device could take. Signatures are for the device to judge."""
+    package = read_package(path)
+    if package.pending:
+        raise SignUpdateError(f"{path} still waits for a signature: see `sign-update attach`")
+    try:
+        check_stored(package)
+    except PackageError as error:
+        raise PackageError(error.name, f"{path}: {error.message}") from None
+    return package
+
+
+@click.command("upload", context_settings={"show_default": True})
+@click.option("--serial", metavar="PORT", help="A serial port, such as /dev/ttyACM0 or COM3.")
+@click.option(
+    "--baud", type=click.IntRange(50, 50_000_000), default=115_200, metavar="N", help="Its speed."
+)
+@click.option("--udp", metavar="HOST[:PORT]", help=f"A host; the port defaults to {_SMP_PORT}.")
+@click.option("--ble", metavar="ADDRESS", help="A Bluetooth address or advertised name.")
+@click.option("--confirm", is_flag=True, help="Confirm the update once it runs and answers.")
+@click.option("--permanent", is_flag=True, help="Install with no trial, and so no way back.")
+@click.option("--no-reset", is_flag=True, help="Store the update for the next reset, and stop.")
+@click.option("--recovery", is_flag=True, help="First wait for the device to enter recovery.")
+@click.option("--timeout", type=_Seconds(0.01), default=3, help="Time allowed for each answer.")
+@click.option("--wait", type=_Seconds(0), default=120, help="Time allowed for a restart.")
+@click.option("--watch", type=_Seconds(0), default=10, help="How long to watch a trial.")
+@click.option(
+    "--buffer-size",
+    type=click.IntRange(128, 65_535),
+    metavar="BYTES",
+    help="The device's SMP buffer, if it tells none or too large a one.",
+)
+@click.option(
+    "--outcome-group",
+    type=click.IntRange(64, 65_535),
+    default=69,
+    metavar="N",
+    help="The SMP group that reports outcomes.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON.")
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+@click.argument("path", metavar="PACKAGE")
+def command(
+    serial: str | None,
+    baud: int,
+    udp: str | None,
+    ble: str | None,
+    confirm: bool,
+    permanent: bool,
+    no_reset: bool,
+    recovery: bool,
+    timeout: float,
+    wait: float,
+    watch: float,
+    buffer_size: int | None,
+    outcome_group: int,
+    as_json: bool,
+    quiet: bool,
+    path: str,
+) -> None:
+    """Send a package to a device over SMP.
+
+    Restarts the device, and reports whether the update is on trial, confirmed, reverted or
+    refused. The device may be running its application or MCUboot's serial recovery.
+
+    \b
+    Example:
+      sign-update upload --serial /dev/ttyACM0 update.bin
+    """
+    endpoint = _endpoint(serial, baud, udp, ble)
+    if confirm and (permanent or no_reset):
+        raise click.UsageError(
+            "--confirm ends a trial: it cannot go with --permanent or --no-reset"
+        )
+    package = _read(path)
+    import_extra("smpclient", "device")
+    from sign_update.device.link import Link
+    from sign_update.device.server import Server
+    from sign_update.device.updater import Plan, Updater
+
+    plan = Plan(permanent, confirm, not no_reset, recovery, wait, watch)
+    server = Server(Link(endpoint, timeout), outcome_group, buffer_size)
+    result = asyncio.run(Updater(server, package, plan, Progress(quiet=quiet)).run())
+    if as_json:
+        click.echo(json.dumps(dataclasses.asdict(result)))
+    if result.failed:
+        raise SignUpdateError(str(result))
+    if not as_json:
+        click.echo(result)

@@ -1,0 +1,211 @@
+"""Writing a provisioned image to a chip: erase, program, read back, and only then lock.
+
+The image holds the device key. No message may quote its bytes.
+"""
+
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pyocd.core.exceptions import Error as ProbeError  # type: ignore[import-untyped]
+
+from sign_update.board import Board
+from sign_update.device import probe
+from sign_update.device.chip import Chip, Target
+from sign_update.device.nrf52840 import Nrf52840
+from sign_update.device.progress import Progress
+from sign_update.device.stm32f4 import Stm32f4
+from sign_update.errors import SignUpdateError
+from sign_update.memory import Memory
+
+_CHIPS: dict[str, type[Chip]] = {"nrf52840": Nrf52840, "stm32f4": Stm32f4}
+
+_IDENTITY_MAGIC = b"ETSI"
+_KID = slice(40, 72)  # in the identity area
+_READ_SIZE = 4096
+
+
+@dataclass(frozen=True)
+class Settings:
+    probe_id: str | None
+    hertz: int
+    erase: bool
+    """Go on even if the chip is locked, or holds a key that is not the image's."""
+    lock: bool
+    breakpoints: bool
+
+
+def flash(image: Memory, board: Board, settings: Settings, progress: Progress) -> list[str]:
+    """Make the chip hold `image` and nothing else, and start it. Return the lines of a report."""
+    if board.probe_target is None:
+        raise SignUpdateError(f"{board.name}'s board.toml needs probe.target, pyOCD's chip name")
+    kind = _chip_kind(board)
+    _check_image(image, board, kind)
+    words = _option_words(image, board, kind)
+    if settings.lock and not kind.can_lock:
+        raise SignUpdateError(f"--lock-debug needs probe.protection in {board.name}'s board.toml")
+    if kind.words_lock(words) and not settings.lock:
+        raise SignUpdateError("the image locks the debug port: add --lock-debug if you mean that")
+
+    with probe.connect(
+        board.probe_target, settings.probe_id, settings.hertz, erase=settings.erase
+    ) as target:
+        chip = kind(target)
+        chip.check_model()
+        _check_flash_map(target, board)
+        if chip.is_locked() and not settings.erase:
+            raise probe.LockedError
+        target.reset_and_halt()  # This lifts the locks that the bootloader set.
+        if not settings.erase:
+            _protect_other_key(target, image, board)
+        # All of it: a state bank or an update left from before would outrank the image.
+        progress.note("Erasing the chip")
+        chip.erase()
+        try:
+            _program(target, image, board, progress)
+            _read_back(target, image, board, progress)
+            report = chip.write_options(words, breakpoints=settings.breakpoints)
+            if settings.lock:
+                chip.lock()
+            else:
+                chip.keep_open()
+        except (SignUpdateError, ProbeError) as error:
+            raise SignUpdateError(f"{error}; {_abandon(chip)}") from error
+        _start(target, locked=settings.lock)
+
+    if settings.lock:
+        return [*report, "The debug port locks at the next power-up: cycle the power now."]
+    return [*report, "The debug port is OPEN, so a probe can read the device (see --lock-debug)."]
+
+
+def _chip_kind(board: Board) -> type[Chip]:
+    if board.protection is None:
+        return Chip
+    if board.protection not in _CHIPS:
+        raise SignUpdateError(
+            f"{board.name}'s probe.protection must be {' or '.join(_CHIPS)}, "
+            f"not {board.protection!r}"
+        )
+    return _CHIPS[board.protection]
+
+
+def _check_image(image: Memory, board: Board, kind: type[Chip]) -> None:
+    for segment in image.segments:
+        home = kind.option_area if segment.address in kind.option_area else board.flash
+        if segment.address not in home or segment.end > home.stop:
+            stray = home.stop if segment.address in home else segment.address
+            raise SignUpdateError(
+                f"the image has data at {stray:#010x}, outside the flash of {board.name}"
+            )
+    identity = image.read(board.areas["identity"].address, len(_IDENTITY_MAGIC))
+    bootloader = board.areas["bootloader"]
+    if identity != _IDENTITY_MAGIC or not any(image.within(bootloader.address, bootloader.size)):
+        raise SignUpdateError(
+            f"this is no whole flash image for {board.name}: make one with `sign-update provision`"
+        )
+
+
+def _option_words(image: Memory, board: Board, kind: type[Chip]) -> dict[int, int]:
+    """The board's option words and the image's. Where both give one, the image's stands."""
+    words = dict(board.option_words)
+    for address in words:
+        if address not in kind.option_area[::4]:
+            raise SignUpdateError(
+                f"{board.name}'s option word at {address:#010x} is not one that `flash` can write"
+            )
+    for address in kind.option_area[::4]:
+        if any(image.within(address, 4)):
+            words[address] = int.from_bytes(image.read(address, 4), "little")
+    return words
+
+
+def _check_flash_map(target: Target, board: Board) -> None:
+    for sector in board.sectors:
+        region = target.memory_map.get_region_for_address(sector.start)
+        if region is None or not region.is_flash or region.flash is None:
+            raise SignUpdateError(
+                f"pyOCD's target {board.probe_target} has no flash at {sector.start:#010x}"
+            )
+
+
+def _protect_other_key(target: Target, image: Memory, board: Board) -> None:
+    """A device's key may exist nowhere else, and releases are encrypted to it."""
+    address = board.areas["identity"].address
+    held = _read(target, address, _KID.stop)
+    kid = held[_KID]
+    if (
+        held.startswith(_IDENTITY_MAGIC)
+        and any(kid)
+        and kid != image.read(address, _KID.stop)[_KID]
+    ):
+        raise SignUpdateError(
+            f"the chip holds another device key (kid {kid.hex()[:16]}): --erase destroys it"
+        )
+
+
+def _program(target: Target, image: Memory, board: Board, progress: Progress) -> None:
+    # Page by page, because pyOCD's loader would erase each sector a second time.
+    pages = []
+    address = board.flash.start
+    while address < board.flash.stop:
+        algorithm = target.memory_map.get_region_for_address(address).flash
+        size = algorithm.get_page_info(address).size
+        data = image.read(address, size, board.erased_value)
+        if data.count(board.erased_value) != size:
+            pages.append((algorithm, address, data))
+        address += size
+    with progress.bar("Writing", len(pages)) as advance:
+        for done, (algorithm, address, data) in enumerate(pages, 1):
+            algorithm.init(algorithm.Operation.PROGRAM)
+            algorithm.program_page(address, data)
+            if "key" in _area_names(board, address, len(data)):
+                # RAM survives a reset, and a locked STM32 still shows it to a probe.
+                target.write_memory_block8(algorithm.page_buffers[0], bytes(len(data)))
+            advance(done)
+        algorithm.cleanup()
+
+
+def _read_back(target: Target, image: Memory, board: Board, progress: Progress) -> None:
+    """Compare the whole flash, so that a failed erase shows too."""
+    with progress.bar("Reading back", len(board.flash)) as advance:
+        for address in board.flash[::_READ_SIZE]:
+            size = min(_READ_SIZE, board.flash.stop - address)
+            found = _read(target, address, size)
+            wanted = image.read(address, size, board.erased_value)
+            if found != wanted:
+                wrong = address + next(i for i in range(size) if found[i] != wanted[i])
+                where = "".join(f", in the {name} area" for name in _area_names(board, wrong, 1))
+                raise SignUpdateError(f"read-back failed at {wrong:#010x}{where}")
+            advance(address + size - board.flash.start)
+
+
+def _abandon(chip: Chip) -> str:
+    """Try to leave no key behind on a board that is bound for the reject bin."""
+    try:
+        chip.target.reset_and_halt()
+        chip.erase()
+    except (SignUpdateError, ProbeError):
+        return "the chip may hold the device key, with its debug port open"
+    return "the chip was erased again"
+
+
+def _start(target: Target, *, locked: bool) -> None:
+    if not locked:
+        target.reset()
+        return
+    # The reset may shut us out before pyOCD sees it finish.
+    target.session.options["reset.core_recover.timeout"] = 0
+    with suppress(ProbeError):
+        target.reset()
+
+
+def _read(target: Target, address: int, size: int) -> bytes:
+    return struct.pack(f"<{size // 4}I", *target.read_memory_block32(address, size // 4))
+
+
+def _area_names(board: Board, address: int, size: int) -> list[str]:
+    return [
+        name
+        for name, area in board.areas.items()
+        if area.address < address + size and address < area.end
+    ]

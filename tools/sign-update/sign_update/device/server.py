@@ -1,0 +1,191 @@
+"""A device's SMP server: Zephyr's management groups and ours, or MCUboot's serial recovery."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from smp.header import OP
+
+from sign_update.device.link import Command, Link, Message, RejectionError, SilenceError, printable
+from sign_update.errors import SignUpdateError
+
+_ECHO_CONTROL = Command("control its echo", OP.WRITE, 0, 1)
+_RESET = Command("reset", OP.WRITE, 0, 5)
+_PARAMETERS = Command("give its buffer size", OP.READ, 0, 6)
+_LIST = Command("list its images", OP.READ, 1, 0)
+_MARK = Command("mark the update for install", OP.WRITE, 1, 0)
+_CONFIRM = Command("confirm the update", OP.WRITE, 1, 0)
+_UPLOAD = Command("take the upload", OP.WRITE, 1, 1)
+
+# To an application, image 0 is the update. To stock recovery it is the primary slot, and 2 is
+# the secondary.
+_APPLICATION_IMAGE = 0
+_RECOVERY_IMAGE = 2
+_RECOVERY_BUFFER = 512  # half of MCUboot's default, which it does not tell
+
+_ERASE_SECONDS = 30.0  # The first piece may wait for a whole slot to be erased.
+_HEADER_SIZE = 32  # Zephyr wants it all in the first piece.
+_MAX_SETBACKS = 8
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An entry of the image list."""
+
+    version: str
+    digest: object
+    confirmed: bool
+    pending: bool
+    permanent: bool
+
+
+@dataclass(frozen=True)
+class Status:
+    """The answer of etsboot's own group: ets_last_outcome(), and what limits the next update."""
+
+    action: str
+    error: str
+    version: str
+    trial: bool
+    limit: int | None
+
+
+class Server:
+    def __init__(self, link: Link, outcome_group: int, buffer_size: int | None) -> None:
+        self.link = link
+        self._status = Command("give the last outcome", OP.READ, outcome_group, 0)
+        self._buffer_size = buffer_size
+
+    async def in_recovery(self, *, tries: int = 3) -> bool:
+        """Recovery acknowledges this command and does nothing. Zephyr does not have it."""
+        return await self._optional(_ECHO_CONTROL, {"echo": 0}, tries) is not None
+
+    async def slots(self) -> tuple[Slot, Slot | None]:
+        """An application's running image, and what its secondary slot holds."""
+        images = (await self.link.ask(_LIST, {})).get("images")
+        entries = [
+            entry
+            for entry in (images if isinstance(images, list) else ())
+            if isinstance(entry, dict) and entry.get("image", 0) == 0
+        ]
+        primary, secondary = (
+            next((_slot(entry) for entry in entries if entry.get("slot") == number), None)
+            for number in (0, 1)
+        )
+        if primary is None:
+            raise SignUpdateError(f"{self.link.endpoint} lists no running image")
+        return primary, secondary
+
+    async def status(self) -> Status | None:
+        """None if the application lacks the group, or uses its number for something else."""
+        answer = await self._optional(self._status, {})
+        if answer is None or "etsboot" not in answer:
+            return None
+        limit = answer.get("limit")
+        return Status(
+            action=printable(answer.get("action")),
+            error=printable(answer.get("error")),
+            version=printable(answer.get("version")),
+            trial=answer.get("trial") is True,
+            limit=limit if isinstance(limit, int) and 0 < limit < 1 << 32 else None,
+        )
+
+    async def upload(self, data: bytes, recovery: bool, advance: Callable[[int], None]) -> None:
+        """Store `data` in the secondary slot. The server says where to go on, so it can resume."""
+        await self._learn_buffer_size(recovery)
+        offset = setbacks = 0
+        while offset < len(data):
+            try:
+                if offset == 0:
+                    answer = await self._first_piece(data, recovery)
+                else:
+                    answer = await self.link.ask(_UPLOAD, self._piece({"off": offset}, data))
+            except SilenceError as error:
+                raise SilenceError(
+                    f"{error}, after {offset:,} of {len(data):,} bytes: run again to go on"
+                ) from None
+            wanted = answer.get("off")
+            if not isinstance(wanted, int) or not 0 <= wanted <= len(data):
+                raise SignUpdateError("the device asked for an offset outside the package")
+            if answer.get("match") is False:
+                raise SignUpdateError("the device's copy differs from the package: run again")
+            setbacks += wanted <= offset
+            if setbacks > _MAX_SETBACKS:
+                raise SignUpdateError(f"the upload is stuck: the device keeps asking for {wanted}")
+            offset = wanted
+            advance(offset)
+
+    async def mark(self, digest: bytes, *, permanent: bool) -> None:
+        await self.link.ask(_MARK, {"hash": digest, "confirm": permanent})
+
+    async def confirm(self, digest: bytes) -> None:
+        await self.link.ask(_CONFIRM, {"hash": digest, "confirm": True})
+
+    async def reset(self) -> bool:
+        """True if the device acknowledged. Sent once: a second reset would end a trial."""
+        try:
+            await self.link.ask(_RESET, {}, tries=1)
+        except SilenceError:
+            return False
+        finally:
+            await self.link.close()
+        return True
+
+    async def _first_piece(self, data: bytes, recovery: bool) -> Message:
+        # Only this piece names the slot, and a device that restarted may have changed modes.
+        request: Message = {
+            "off": 0,
+            "image": _RECOVERY_IMAGE if recovery else _APPLICATION_IMAGE,
+            "len": len(data),
+            "sha": hashlib.sha256(data).digest(),
+        }
+        request = self._piece(request, data)
+        if len(request["data"]) < _HEADER_SIZE:
+            raise SignUpdateError("the link's frames are too small to start an upload")
+        for last in (False, True):
+            if await self.in_recovery() != recovery:
+                change = "left" if recovery else "entered"
+                raise SignUpdateError(f"the device {change} recovery during the upload: run again")
+            try:
+                answer = await self.link.ask(_UPLOAD, request, tries=1, timeout=_ERASE_SECONDS)
+                break
+            except SilenceError:
+                if last:
+                    raise
+        return answer
+
+    def _piece(self, request: Message, data: bytes) -> Message:
+        # Whole multiples of any flash's write size, since recovery drops the remainder.
+        size = max(0, self.link.room({**request, "data": b""})) // 32 * 32
+        return {**request, "data": data[request["off"] : request["off"] + size]}
+
+    async def _learn_buffer_size(self, recovery: bool) -> None:
+        size = self._buffer_size
+        if size is None:
+            told = (await self._optional(_PARAMETERS, {}) or {}).get("buf_size")
+            if isinstance(told, int) and told >= 64:
+                size = min(told, 0xFFFF)
+            elif recovery:
+                size = _RECOVERY_BUFFER
+        self.link.set_buffer_size(size)
+
+    async def _optional(self, command: Command, request: Message, tries: int = 3) -> Message | None:
+        try:
+            return await self.link.ask(command, request, tries=tries)
+        except RejectionError:
+            return None
+
+
+def _slot(entry: Message) -> Slot:
+    # Zephyr writes 1.2.3+4 as 1.2.3.4, and 1.2.3+0 as 1.2.3.
+    version = printable(entry.get("version"))
+    if parts := re.fullmatch(r"(\d+\.\d+\.\d+)(?:\.(\d+))?", version):
+        version = f"{parts[1]}+{parts[2] or 0}"
+    return Slot(
+        version=version,
+        digest=entry.get("hash"),
+        confirmed=entry.get("confirmed") is True,
+        pending=entry.get("pending") is True,
+        permanent=entry.get("permanent") is True,
+    )
