@@ -15,6 +15,7 @@ npm npm
 python3 python3"
 
 test="
+ccache ccache
 clang clang
 clang-format clang-format
 clang-tidy clang-tidy

@@ -3,6 +3,8 @@
 import fcntl
 import functools
 import hashlib
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,7 +28,14 @@ class BuildError(Exception):
 
 
 def _run(*command: str | Path) -> None:
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    environment = dict(os.environ)
+    if shutil.which("ccache"):  # most files compile alike in most variants
+        environment |= {
+            "CMAKE_C_COMPILER_LAUNCHER": "ccache",
+            "CCACHE_DIR": str(ROOT / "build/ccache"),
+            "CCACHE_NOHASHDIR": "1",
+        }
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if result.returncode:
         raise BuildError(result.stdout + result.stderr)
 

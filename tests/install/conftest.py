@@ -1,0 +1,1 @@
+from support.host import device, make_device  # noqa: F401

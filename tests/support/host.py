@@ -1,0 +1,58 @@
+"""Devices of the host port, and what their tests keep asking."""
+
+import contextlib
+import functools
+
+import pytest
+
+from etslab.host_device import HostDevice
+from etslab.product import Product
+
+
+@functools.cache
+def product(kem="ml-kem-768"):
+    """Falcon-512 keeps packages small and verification quick."""
+    return Product.make("falcon-512", kem=kem)
+
+
+@pytest.fixture
+def make_device():
+    """Makes devices that run version 1.0.0, unless given another image."""
+    with contextlib.ExitStack() as stack:
+
+        def make(flash=None, *, of=None, image=None, **options):
+            of = of or product()
+            return stack.enter_context(HostDevice(of, image or of.factory(), flash, **options))
+
+        yield make
+
+
+@pytest.fixture
+def device(make_device):
+    return make_device()
+
+
+def holds(device, package):
+    """Is the package in the primary slot, plain and whole?"""
+    image = device.product.installed(package)
+    return device.read("primary", 0, len(image)) == image
+
+
+def install(device, package, permanent=False):
+    device.upload(package.data, permanent=permanent)
+    run = device.boot()
+    assert (run.status, run.version) == ("ok", str(package.version)), run.log
+    assert holds(device, package)
+    return run
+
+
+def refusal(device, data, permanent=False):
+    """Uploads what must be refused before the key or the primary slot is touched. Gives why."""
+    before = device.read("primary")
+    device.upload(data, permanent=permanent)
+    run = device.boot()
+    action, _, error = device.outcome()
+    assert (run.status, run.key_reads, action) == ("ok", 0, "refused"), run.log
+    assert error not in ("ok", "unknown")
+    assert device.read("primary") == before
+    return error
