@@ -37,6 +37,7 @@ class CortexM4:
     """
 
     debug_open = True
+    booted = False
 
     def __init__(self, ram_size, devices):
         self.ram = range(RAM, RAM + ram_size)
@@ -105,6 +106,7 @@ class CortexM4:
         if self.registers[15] not in self.ram:
             self.run_firmware()
             return
+        assert not self.booted, "the firmware's MPU forbids code in RAM until a reset"
         self.algorithm_calls += 1
         for register, value in zip(CORE_REGISTERS[:15], self.registers, strict=False):
             self.cpu.reg_write(register, value)

@@ -55,9 +55,9 @@ def flash(image: Memory, board: Board, settings: Settings, progress: Progress) -
         _check_flash_map(target, board)
         if chip.is_locked() and not settings.erase:
             raise probe.LockedError
-        target.reset_and_halt()  # This lifts the locks that the bootloader set.
         if not settings.erase:
             _protect_other_key(target, image, board)
+        target.reset_and_halt()  # This lifts the locks that the bootloader set.
         # All of it: a state bank or an update left from before would outrank the image.
         progress.note("Erasing the chip")
         chip.erase()
