@@ -188,6 +188,9 @@ static bool check_envelope(poll_state *poll)
     if (poll->package.failure != ETS_HTTP_OK) {
         return stop_for_http(poll, poll->package.failure);
     }
+    if (status == ETS_ERR_FLASH) {
+        return stop(poll, ETS_PULL_FLASH_FAILED, status);
+    }
     if (status == ETS_OK) {
         status = matches_offer(pull, &release);
     }
@@ -283,6 +286,20 @@ static bool check_stored(poll_state *poll)
                                                      : refuse(poll, status);
 }
 
+static void request(poll_state *poll)
+{
+    ets_pull *pull = poll->pull;
+    const ets_status status = ets_request_update(pull->config.permanent);
+    pull->ready = status == ETS_OK;
+    if (pull->ready) {
+        stop(poll, ETS_PULL_READY, ETS_OK);
+        return;
+    }
+    /* The trailer needs an erase, and it may share its sector with the package: start again. */
+    const ets_status discarded = ets_slot_discard();
+    stop(poll, ETS_PULL_FLASH_FAILED, discarded == ETS_OK ? status : discarded);
+}
+
 static void run(poll_state *poll)
 {
     ets_pull *pull = poll->pull;
@@ -295,9 +312,7 @@ static void run(poll_state *poll)
         stop(poll, ETS_PULL_READY, ETS_OK);
     } else if (choose_release(poll) && has_not_failed(poll) && check_envelope(poll) &&
                download(poll) && check_stored(poll)) {
-        const ets_status status = ets_request_update(pull->config.permanent);
-        pull->ready = status == ETS_OK;
-        stop(poll, pull->ready ? ETS_PULL_READY : ETS_PULL_FLASH_FAILED, status);
+        request(poll);
     }
 }
 

@@ -18,9 +18,15 @@ static const ets_extent *secondary(void)
     return &ets_port_geometry()->area[ETS_AREA_SECONDARY];
 }
 
+static ets_status read_flash(ets_area area, uint32_t offset, uint8_t *out, size_t size)
+{
+    ets_port_feed_watchdog();
+    return ets_port_read(area, offset, out, size);
+}
+
 static ets_status read_update(uint32_t offset, uint8_t *out, size_t size)
 {
-    return ets_port_read(ETS_AREA_SECONDARY, ets_update_offset() + offset, out, size);
+    return read_flash(ETS_AREA_SECONDARY, ets_update_offset() + offset, out, size);
 }
 
 static bool is_erased(const uint8_t *bytes, uint32_t size)
@@ -38,8 +44,7 @@ static bool is_erased(const uint8_t *bytes, uint32_t size)
 static bool is_blank(uint32_t offset, uint32_t size)
 {
     uint8_t bytes[ETS_SLOT_BLOCK];
-    return ets_port_read(ETS_AREA_SECONDARY, offset, bytes, size) == ETS_OK &&
-           is_erased(bytes, size);
+    return read_flash(ETS_AREA_SECONDARY, offset, bytes, size) == ETS_OK && is_erased(bytes, size);
 }
 
 bool ets_slot_find_resume(const uint8_t header[32], uint32_t size, uint32_t *offset)
@@ -95,7 +100,6 @@ ets_status ets_slot_store(uint32_t offset, uint8_t block[ETS_SLOT_BLOCK], uint32
     if (status != ETS_OK) {
         return status == ETS_ERR_UNREADABLE ? ETS_ERR_DIGEST : status;
     }
-    ets_port_feed_watchdog();
     /* Words whose data is all the erased value are never programmed: afterwards they would look
      * blank, and flash with ECC does not take a second write. */
     for (uint32_t start = 0; start < size;) {
@@ -105,9 +109,12 @@ ets_status ets_slot_store(uint32_t offset, uint8_t block[ETS_SLOT_BLOCK], uint32
                 return ETS_ERR_DIGEST;
             }
         }
-        if (end > start) {
-            ETS_TRY(ets_port_program(ETS_AREA_SECONDARY, ets_update_offset() + offset + start,
-                                     block + start, end - start));
+        ets_port_feed_watchdog();
+        /* A word that a power cut touched may look blank, and still need an erase. */
+        if (end > start &&
+            ets_port_program(ETS_AREA_SECONDARY, ets_update_offset() + offset + start,
+                             block + start, end - start) != ETS_OK) {
+            return ETS_ERR_DIGEST;
         }
         start = end + word;
     }
@@ -132,7 +139,6 @@ static ets_status check_stored_digest(const ets_release *release)
     ets_sha256_init(&hash);
     for (uint32_t offset = 0; offset < image_size; offset += ETS_SLOT_BLOCK) {
         const uint32_t size = smaller(ETS_SLOT_BLOCK, (uint32_t)image_size - offset);
-        ets_port_feed_watchdog();
         ETS_TRY(read_update(offset, block, size));
         ets_sha256_update(&hash, block, size);
     }
@@ -151,11 +157,11 @@ bool ets_slot_is_running(const uint8_t image_digest[32])
 {
     /* The digest is the first TLV: it follows the area's head and its own, 4 bytes each. */
     uint8_t bytes[ETS_SHA256_SIZE];
-    if (ets_port_read(ETS_AREA_PRIMARY, 0, bytes, ETS_PULL_HEADER_SIZE) != ETS_OK) {
+    if (read_flash(ETS_AREA_PRIMARY, 0, bytes, ETS_PULL_HEADER_SIZE) != ETS_OK) {
         return false;
     }
     const uint64_t offset = ets_pull_image_size(bytes) + 8;
     return offset + sizeof bytes <= ets_port_geometry()->area[ETS_AREA_PRIMARY].size &&
-           ets_port_read(ETS_AREA_PRIMARY, (uint32_t)offset, bytes, sizeof bytes) == ETS_OK &&
+           read_flash(ETS_AREA_PRIMARY, (uint32_t)offset, bytes, sizeof bytes) == ETS_OK &&
            memcmp(bytes, image_digest, sizeof bytes) == 0;
 }

@@ -23,7 +23,7 @@ ETS_MUST_CHECK ets_status ets_slot_erase(uint32_t offset, uint32_t size);
 ETS_MUST_CHECK ets_status ets_slot_discard(void);
 
 /* Stores `used` bytes of a 4-byte aligned block, which it pads. Words that are there already are
- * not written again. ETS_ERR_DIGEST if the flash holds something else. */
+ * not written again. ETS_ERR_DIGEST if the flash holds something else, or takes no write. */
 ETS_MUST_CHECK ets_status ets_slot_store(uint32_t offset, uint8_t block[ETS_SLOT_BLOCK],
                                          uint32_t used);
 

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(kill_switch C)
+add_library(kill_switch SHARED kill_switch.c)
+target_compile_options(kill_switch PRIVATE -Wall -Wextra -Werror)
+target_link_libraries(kill_switch PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,185 @@
+"""Times `sign-update sign --fleet` against bare encapsulation, on one core.
+
+The targets are judged on CPU time, which other work on the machine disturbs least.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PublicKey
+
+from etslab.build import ROOT
+from etslab.report import print_table, write_report
+from sign_update import api
+from sign_update.algorithms import ML_KEM_768
+from sign_update.fleet.registry import DEFAULT_GROUP, Device, now, open_registry
+from sign_update.fleet.release import Release
+from sign_update.verification import plain_body
+
+TIMES_BARE_MAX = 3
+TIMES_SMALL_MAX = 12
+MEMORY_MAX_MIB = 512
+EXTRA_BYTES_MAX = 2048
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    memory_mib: float = 0
+
+
+class Bench:
+    """A signer, a firmware image and fleets' keys, in a scratch folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.firmware = os.urandom(256 * 1024)
+        self.signer = api.generate_key("ml-dsa-65")
+        self.device = api.generate_key("ml-kem-768")
+        (folder / "firmware.bin").write_bytes(self.firmware)
+        api.save_private_key(folder / "signer.pem", self.signer)
+
+    def keys(self, count: int) -> Iterator[api.PublicKey]:
+        """Valid, distinct keys: the last is real, and the others give it another matrix seed.
+
+        They cost as much to encapsulate to as any, and far less to make.
+        """
+        vector = self.device.public.raw[:-32]
+        for number in range(count - 1):
+            yield api.PublicKey(ML_KEM_768, vector + number.to_bytes(32))
+        yield self.device.public
+
+    def write_keys(self, kind: str, count: int) -> Path:
+        path = self.folder / f"{kind}-{count}"
+        if kind == "registry":
+            with open_registry(path, create=True) as registry, registry.transaction():
+                for number, key in enumerate(self.keys(count)):
+                    registry.add(Device(f"SN{number:08}", key, DEFAULT_GROUP, now()))
+        elif kind == "folder":
+            path.mkdir()
+            for number, key in enumerate(self.keys(count)):
+                (path / f"SN{number:08}.pub").write_bytes(key.pem())
+        else:
+            with path.open("wb") as file:
+                file.writelines(key.raw if kind == "raw" else key.pem() for key in self.keys(count))
+                file.flush()
+                os.fsync(file.fileno())
+        return path
+
+    def bare(self, raw_keys: Path) -> Cost:
+        """Loading raw keys and encapsulating to them, and nothing else: not even starting up."""
+        cpu, wall = time.process_time(), time.perf_counter()
+        with raw_keys.open("rb", 1 << 20) as file:
+            while key := file.read(ML_KEM_768.public_size):
+                MLKEM768PublicKey.from_public_bytes(key).encapsulate()
+        return Cost(time.process_time() - cpu, time.perf_counter() - wall)
+
+    def sign(self, keys: Path) -> tuple[Cost, int]:
+        """The whole command's cost, and how much longer than a single device's its packages are."""
+        release = self.folder / "release"
+        command = [sys.executable, "-m", "sign_update", "sign", "-k", "signer.pem", "-v", "2.0.0"]
+        command += ["--vid", "example.com", "--cid", "sensor", "-H", "0x200", "--pad-header"]
+        command += ["--fleet", keys.name, "firmware.bin", release.name]
+        start = time.perf_counter()
+        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        wall = time.perf_counter() - start
+        if process.returncode:
+            raise SystemExit("sign --fleet failed")
+
+        package = Release(release).package_for(self.device.public)
+        if plain_body(package, self.device) != self.firmware:
+            raise SystemExit("the last device cannot decrypt the release")
+        shutil.rmtree(release)
+        single = api.sign(
+            self.firmware,
+            [self.signer],
+            version="2.0.0",
+            vid="example.com",
+            cid="sensor",
+            encrypt_to=self.device.public,
+        )
+        cost = Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+        return cost, package.size - single.size
+
+
+def measure(folder: Path, devices: int, kinds: list[str], large: bool) -> dict[str, float]:
+    """The figures, by `WHAT.DEVICES.QUANTITY`."""
+    bench = Bench(folder)
+    figures: dict[str, float] = {}
+
+    def note(name: str, cost: Cost) -> None:
+        figures.update({f"{name}.{key}": round(value, 3) for key, value in cost._asdict().items()})
+
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        note(f"bare.{devices}", bench.bare(bench.write_keys("raw", devices)))
+        for kind in kinds:
+            for count in [devices, 10 * devices] if large else [devices]:
+                keys = bench.write_keys(kind, count)
+                cost, figures[f"{kind}.{count}.extra-bytes"] = bench.sign(keys)
+                note(f"{kind}.{count}", cost)
+                if kind == "registry" and count == devices and len(cores) > 1:
+                    os.sched_setaffinity(0, cores)
+                    note(f"registry-{len(cores)}-cores.{count}", bench.sign(keys)[0])
+                    os.sched_setaffinity(0, {max(cores)})
+                shutil.rmtree(keys) if keys.is_dir() else keys.unlink()
+    finally:
+        os.sched_setaffinity(0, cores)
+    return figures
+
+
+def misses(figures: dict[str, float], devices: int, kinds: list[str]) -> Iterator[str]:
+    for kind in kinds:
+        small, large = f"{kind}.{devices}", f"{kind}.{10 * devices}"
+        if figures[f"{small}.cpu"] > TIMES_BARE_MAX * figures[f"bare.{devices}.cpu"]:
+            yield f"{small} takes over {TIMES_BARE_MAX} times as long as bare encapsulation"
+        if figures.get(f"{large}.cpu", 0) > TIMES_SMALL_MAX * figures[f"{small}.cpu"]:
+            yield f"{large} takes over {TIMES_SMALL_MAX} times as long as {small}"
+        for name in (small, large):
+            if figures.get(f"{name}.memory_mib", 0) >= MEMORY_MAX_MIB:
+                yield f"{name} takes {MEMORY_MAX_MIB} MiB or more"
+            if figures.get(f"{name}.extra-bytes", 0) >= EXTRA_BYTES_MAX:
+                yield f"{name} adds {EXTRA_BYTES_MAX} bytes or more to a package"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--devices", type=int, default=100_000, help="the smaller fleet's size")
+    parser.add_argument("--small-only", action="store_true", help="skip the fleet ten times that")
+    kinds = ["registry", "pem", "folder"]
+    parser.add_argument("--keys", nargs="+", choices=kinds, default=kinds, help="how they are kept")
+    options = parser.parse_args()
+
+    (ROOT / "build").mkdir(exist_ok=True)  # not the system's temporary folder, which may be RAM
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
+        figures = measure(Path(folder), options.devices, options.keys, not options.small_only)
+
+    rows = []
+    for name in (key.removesuffix(".cpu") for key in figures if key.endswith(".cpu")):
+        kind, count = name.split(".")
+        cpu, wall, memory = (figures[f"{name}.{field}"] for field in Cost._fields)
+        ratio = cpu / figures[f"bare.{options.devices}.cpu"]
+        times = [f"{cpu:.1f}", f"{wall:.1f}", f"{ratio:.2f}"]
+        extra = figures.get(f"{name}.extra-bytes", "")
+        rows.append([kind, int(count), *times, round(memory) or "", extra])
+    print_table(
+        ["Keys", "Devices", "CPU s", "Wall s", "CPU / bare", "Peak MiB", "Bytes more"], rows
+    )
+    write_report("fleet-bench", figures)
+    if missed := list(misses(figures, options.devices, options.keys)):
+        raise SystemExit("\n".join(missed))
+
+
+if __name__ == "__main__":
+    main()
