@@ -1,8 +1,12 @@
 """Running `sign-update` in tests."""
 
+import subprocess
+import sys
+
 from click.testing import CliRunner
 
 from sign_update.cli import main
+from sign_update.package import read_package
 
 PRODUCT = ("--vid", "example.com", "--cid", "sensor")
 
@@ -23,3 +27,44 @@ def refusal(*arguments, env=None):
 def misuse(*arguments):
     """Run a command that is wrong usage, and return its message."""
     return sign_update(*arguments, status=2).stderr.splitlines()[-1]
+
+
+def run(*arguments, **keywords):
+    """Run a command as a process of its own, with no terminal."""
+    command = [sys.executable, "-m", "sign_update", *map(str, arguments)]
+    keywords = {"stdin": subprocess.DEVNULL, "timeout": 120, **keywords}
+    return subprocess.run(command, capture_output=True, text=True, check=False, **keywords)
+
+
+def make_key(name, algorithm, *options):
+    """Write NAME.pem and NAME.pub in the current folder."""
+    sign_update("keygen", "-k", f"{name}.pem", "-t", algorithm, *options)
+    sign_update("getpub", "-k", f"{name}.pem", "-o", f"{name}.pub")
+
+
+def sign_arguments(*options, key="signer.pem", source="app.bin", output="update.bin", pad=True):
+    """A whole `sign` command. `options` come last, so they override."""
+    fixed = ["-v", "1.2.3+4", "-H", "0x200", *PRODUCT, *["--pad-header"] * pad]
+    return ["sign", *["-k", key] * bool(key), *fixed, *options, source, output]
+
+
+def sign(*options, **keywords):
+    """Run that command, and return the package."""
+    arguments = sign_arguments(*options, **keywords)
+    sign_update(*arguments)
+    return read_package(arguments[-1])
+
+
+def saved_every_way(text):
+    """The bytes of a text as editors, shells and operating systems save it."""
+    return {
+        "crlf": text.replace("\n", "\r\n").encode(),
+        "cr": text.replace("\n", "\r").encode(),
+        "bom": text.encode("utf-8-sig"),
+        "utf-16": text.replace("\n", "\r\n").encode("utf-16"),
+        "utf-16-be": ("\ufeff" + text).encode("utf-16-be"),
+        "blank lines": ("\n\n" + text.replace("\n", "\n\n")).encode(),
+        "spaces": ("  " + text.replace("\n", " \t\n  ")).encode(),
+        "no last line end": text.rstrip().encode(),
+        "comment": ("# für Gerät 7\n" + text).encode(),
+    }

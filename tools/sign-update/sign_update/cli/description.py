@@ -29,6 +29,9 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 _MAX_SIZE = 64 * KIB
 
+SOURCE = "sign_update.description"
+"""The key in click's `Context.meta` of the description's path."""
+
 
 def _load(context: click.Context, _parameter: click.Parameter, path: str | None) -> None:
     if path is None:
@@ -41,6 +44,7 @@ def _load(context: click.Context, _parameter: click.Parameter, path: str | None)
         if setting in settings and isinstance(option, click.Option):
             defaults[str(option.name)] = _for_option(context, option, settings[setting], path)
     context.default_map = defaults
+    context.meta[SOURCE] = path
 
 
 config_option = click.option(

@@ -10,6 +10,7 @@ _COMMANDS = {
     "create": "use `sign`",
     "getpriv": "no private key is compiled in: `provision --device-key` stores it in shares",
     "getpubhash": "`getpub --json` gives the key's hash as its kid",
+    "keyinfo": "use `getpub --json`",
     "version": "use `sign-update --version`",
 }
 
@@ -38,7 +39,7 @@ _FLAGS = {
         "--sha --hmac-sha": "leave it out: the hashes are fixed, and images use SHA-256",
     },
     "getpub": {
-        "-l --lang -e --encoding": "no key is compiled in: give the PEM to `provision --trust`",
+        "-l --lang -e --encoding --name-suffix": "give the PEM to `provision --trust`",
     },
     "dumpinfo": {
         "-o --outfile -f --format": "redirect the output of `dumpinfo --json`",

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from sign_update.cli import description
 from sign_update.cli.options import stack, warn
 from sign_update.errors import SignUpdateError
 from sign_update.files import StrPath, read_secret, refuse_overwriting
@@ -65,10 +66,11 @@ class Keyring:
             warn(f"demo keys are for development only: {names}")
 
     def protect(self, output: StrPath | None, *inputs: StrPath | None) -> None:
-        """Refuse an output that would replace a key, a passphrase or one of `inputs`."""
+        """Refuse an output that would replace a key, a passphrase, the settings or `inputs`."""
         if output is not None:
             keys = [key.source for key in self._loaded]
-            refuse_overwriting(output, *keys, *self.passphrase_files, *inputs)
+            config = click.get_current_context().meta.get(description.SOURCE)
+            refuse_overwriting(output, *keys, *self.passphrase_files, config, *inputs)
 
     def new_passphrase(self, wanted: bool) -> bytes | None:
         """The passphrase for a new key. Without an option that asks for one, None."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -72,6 +73,11 @@ def choose_one(values: dict[str, Any], *, required: bool = False) -> str | None:
     if required and not given:
         context.fail(f"Give one of {', '.join(flags[name] for name in values)}.")
     return given[0] if given else None
+
+
+def require_distinct(first: str, second: str | None) -> None:
+    if second is not None and Path(first).resolve() == Path(second).resolve():
+        raise click.UsageError(f"{first} is named for two outputs.")
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -1,7 +1,6 @@
 """sign-update provision"""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
@@ -9,7 +8,14 @@ from sign_update.areas.build_record import BuildRecord
 from sign_update.board import load_board
 from sign_update.cli.description import config_option
 from sign_update.cli.keyring import Keyring, with_keyring
-from sign_update.cli.options import Number, choose_one, product_options, release_option, typed
+from sign_update.cli.options import (
+    Number,
+    choose_one,
+    product_options,
+    release_option,
+    require_distinct,
+    typed,
+)
 from sign_update.cli.trust import policy_options
 from sign_update.errors import SignUpdateError
 from sign_update.files import atomic_output, write_bytes
@@ -94,6 +100,7 @@ def command(
         raise click.UsageError("--enrol needs --serial.")
     if source != "enrol" and any(map(typed, ["serial", "group", "re_enrol"])):
         raise click.UsageError("--serial, --group and --re-enrol go with --enrol.")
+    require_distinct(output, new_key or enrol)
 
     target = load_board(board)
     code = load_bootloader(bootloader, target)
@@ -104,8 +111,6 @@ def command(
         key = keyring.device_key(str(device_key))
     keyring.check_demo_keys(release)
     keyring.protect(output, bootloader, image)
-    if made_here and Path(output).resolve() == Path(str(sources[str(source)])).resolve():
-        raise click.UsageError(f"{output} cannot hold both the image and the public key.")
     memory = provision(
         target,
         code,

@@ -16,6 +16,7 @@ from sign_update.cli.options import (
     choose_one,
     product_options,
     release_option,
+    require_distinct,
     typed,
     warn,
 )
@@ -136,6 +137,7 @@ def command(
         choose_one({"fleet": fleet, "pad": pad or confirm, "envelope": envelope})
     elif typed("group") or typed("jobs"):
         raise click.UsageError("--group and --jobs go with --fleet.")
+    require_distinct(outfile, envelope)
     erased = slot.erased_value(erased_val)
     padding = (
         slot.padding(erased, align, confirm, audience != "encrypt") if pad or confirm else None
