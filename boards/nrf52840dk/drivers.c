@@ -99,7 +99,7 @@ ets_status ets_board_program(uint32_t address, const void *data, size_t size)
     volatile uint32_t *to = (volatile uint32_t *)address;
     const uint32_t *from = data;
     set_flash_mode(NVMC_WRITE);
-    for (const uint32_t *end = from + size / 4; from != end;) {
+    for (size_t words = size / 4; words > 0; words--) {
         *to++ = *from++;
         __asm__ volatile("dmb"); /* the store must reach the controller before the poll does */
         await_flash();

@@ -132,7 +132,7 @@ ets_status ets_board_program(uint32_t address, const void *data, size_t size)
     volatile uint32_t *to = (volatile uint32_t *)address;
     const uint32_t *from = data;
     begin_flash(FLASH_PROGRAM);
-    for (const uint32_t *end = from + size / 4; from != end;) {
+    for (size_t words = size / 4; words > 0; words--) {
         *to++ = *from++;
         await_flash();
     }

@@ -16,7 +16,7 @@ void ets_board_stop(void);
 /* Sends one byte to the console. */
 void ets_board_put(char byte);
 
-/* The port has checked the bounds and the alignment, and reads the result back. */
+/* The caller has checked the bounds and the alignment, and reads the result back. */
 ETS_MUST_CHECK ets_status ets_board_program(uint32_t address, const void *data, size_t size);
 ETS_MUST_CHECK ets_status ets_board_erase(uint32_t address);
 

@@ -13,6 +13,9 @@
 
 #define ETS_REGISTER(address) (*(volatile uint32_t *)(address))
 
+/* A word of any alignment, which a Cortex-M4 loads and stores in one instruction. */
+typedef uint32_t __attribute__((may_alias, aligned(1))) ets_loose_word;
+
 /* Earlier writes take effect before the next instruction. */
 static inline void ets_barrier(void)
 {

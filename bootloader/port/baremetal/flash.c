@@ -2,6 +2,7 @@
 #include <stdbool.h>
 
 #include "board.h"
+#include "cortex_m.h"
 #include "ets/config.h"
 #include "map.h"
 
@@ -16,9 +17,6 @@ static const ets_build_record record = {
     .geometry.write_size = ETS_MAP_WRITE_SIZE,
     .geometry.erased_value = ETS_MAP_ERASED_VALUE,
 };
-
-/* A word of any alignment, which a Cortex-M4 loads and stores in one instruction. */
-typedef uint32_t __attribute__((may_alias, aligned(1))) loose_word;
 
 /* Assigning one takes two pairs of multiple loads and stores. */
 typedef struct __attribute__((may_alias)) {
@@ -60,7 +58,7 @@ ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
         }
     }
     for (; size >= 4; size -= 4, to += 4, from += 4) {
-        *(loose_word *)to = *(const loose_word *)from;
+        *(ets_loose_word *)to = *(const ets_loose_word *)from;
     }
     while (size-- > 0) {
         *to++ = *from++;
@@ -68,26 +66,12 @@ ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
     return ETS_OK;
 }
 
-/* A worn cell fails silently on most chips, so both operations read their result back. */
-
 ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, size_t size)
 {
     if (!within(area, offset, size) || (offset | size) % ETS_MAP_WRITE_SIZE != 0) {
         return ETS_ERR_FLASH;
     }
-    const uint32_t address = record.geometry.area[area].address + offset;
-    ETS_TRY(ets_board_program(address, data, size));
-
-    const volatile uint8_t *written = (const volatile uint8_t *)address;
-    const uint8_t *wanted = data;
-    uint32_t difference = 0;
-    for (; size >= 4; size -= 4, written += 4, wanted += 4) {
-        difference |= *(const volatile loose_word *)written ^ *(const loose_word *)wanted;
-    }
-    while (ETS_MAP_WRITE_SIZE < 4 && size-- > 0) {
-        difference |= (uint32_t)(*written++ ^ *wanted++);
-    }
-    return difference == 0 ? ETS_OK : ETS_ERR_FLASH;
+    return ets_board_program(record.geometry.area[area].address + offset, data, size);
 }
 
 ets_status ets_port_erase(ets_area area, uint32_t offset)
@@ -98,6 +82,7 @@ ets_status ets_port_erase(ets_area area, uint32_t offset)
     const ets_extent *extent = &record.geometry.area[area];
     ETS_TRY(ets_board_erase(extent->address + offset));
 
+    /* A worn cell fails silently on most chips. The core reads back only what it programs. */
     const uint32_t blank = ETS_MAP_ERASED_VALUE * 0x01010101U;
     const volatile uint32_t *word = (const volatile uint32_t *)(extent->address + offset);
     const volatile uint32_t *const end = word + extent->sector_size / 4;

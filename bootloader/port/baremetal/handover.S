@@ -5,11 +5,6 @@
     .syntax unified
     .thumb
 
-    .bss
-    .balign 4
-entry:
-    .space 4
-
     .section .text.ets_handover, "ax", %progbits
 
 /* Zeroes every bank of RAM, and leaves r0 to r10 and r12 free of the caller's data. */
@@ -44,9 +39,9 @@ ets_handover:
     bl wipe
     bl wipe
 
-    /* The entry point goes through RAM that is otherwise zero. A flipped bit in a register that
-     * held it could lead into the secondary slot; a flipped bit in its address leads to a fault. */
-    ldr r0, =entry
+    /* The entry point goes through the first word of RAM. A flipped bit in a register that held it
+     * could lead into the secondary slot; a flipped bit in this address leads to a fault. */
+    ldr r0, ram_bounds
     ldr r1, [r11, #4]
     str r1, [r0]
     ldr r2, =SCB_VTOR

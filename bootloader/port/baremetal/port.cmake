@@ -45,6 +45,6 @@ function(ets_firmware target place format)
 endfunction()
 
 add_executable(bootloader)
-ets_sources(bootloader
-  "${ETS_PORT_DIR}/main.c" "${ETS_PORT_DIR}/mpu.c" "${ETS_PORT_DIR}/handover.S")
+ets_sources(bootloader "${ETS_PORT_DIR}/main.c" "${ETS_PORT_DIR}/mpu.c"
+  "${ETS_PORT_DIR}/memcmp.c" "${ETS_PORT_DIR}/handover.S")
 ets_firmware(bootloader bootloader hex)
