@@ -138,8 +138,12 @@ class Machine:
         self._progress.entry, self._progress.jumped = None, False
         self._forget_code()
         self.uc.context_restore(self._cpu_at_reset)
-        self.uc.reg_write(arm_const.UC_ARM_REG_SP, self._flash_word(self.flash.start))
-        self.uc.reg_write(arm_const.UC_ARM_REG_PC, self._flash_word(self.flash.start + 4))
+        self.set_register("sp", self._flash_word(self.flash.start))
+        self.set_register("pc", self._flash_word(self.flash.start + 4))
+
+    def set_register(self, name: str, value: int) -> None:
+        """Change one of `registers`. Bit 0 of "pc" is the Thumb bit, as in a branch."""
+        self.uc.reg_write(REGISTERS[name], value)
 
     def snapshot(self) -> Snapshot:
         models = copy.deepcopy((self.chip, self.system, self._progress), {id(self): self})
@@ -232,7 +236,7 @@ class Machine:
         flash, key = self.board.flash, self.board.areas["key"]
         for span in (range(flash.start, key.address), range(key.end, flash.stop)):
             offset = span.start - flash.start if span else 0
-            share(span, self.flash.data, offset, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+            share(span, self.flash.mapped, offset, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         self._map_device(range(key.address, key.end), self._load_key, self._store_flash)
         self.uc.hook_add(unicorn.UC_HOOK_MEM_WRITE_PROT, self._on_flash_store)
 
@@ -280,7 +284,7 @@ class Machine:
             self._store_flash(at, size, value)
         except Halt as halt:
             self._halt(halt)
-        return True  # Unicorn then drops the store, and goes on
+        return self._halted is None  # whether Unicorn stores the value too, and goes on
 
     def _load_register(self, address: int, size: int) -> int:
         return self.chip.read(address & ~3) >> 8 * (address & 3) & (1 << 8 * size) - 1

@@ -25,8 +25,10 @@ class NorFlash:
     def __init__(self, board: Board, image: Memory, writes_per_unit: int, seed: int) -> None:
         self.board = board
         self.start = board.flash.start
-        self.data = mmap.mmap(-1, len(board.flash))  # the CPU reads this very memory
-        self.data[:] = image.read(self.start, len(board.flash), board.erased_value)
+        self._cells = bytearray(len(board.flash))
+        self.mapped = mmap.mmap(-1, len(board.flash))
+        """The CPU's copy. A store lands here at once, even if it is only part of a unit."""
+        self._put(self.start, image.read(self.start, len(board.flash), board.erased_value))
         self.operations = 0
         self.erases: dict[int, int] = {}
         """The sector's address, for the number of each operation that was an erase."""
@@ -39,7 +41,7 @@ class NorFlash:
         self._blank = int.from_bytes(self._erased_byte * board.write_size)
 
     def read(self, address: int, size: int) -> bytes:
-        return self.data[address - self.start : address - self.start + size]
+        return bytes(self._cells[address - self.start : address - self.start + size])
 
     def overwrite(self, address: int, data: bytes) -> None:
         """Change bytes from outside the emulation: no rule applies, and nothing is counted."""
@@ -74,7 +76,8 @@ class NorFlash:
             self._writes.pop(unit, None)
 
     def _put(self, address: int, data: bytes) -> None:
-        self.data[address - self.start : address - self.start + len(data)] = data
+        span = slice(address - self.start, address - self.start + len(data))
+        self.mapped[span] = self._cells[span] = data
 
     def _operate(self, address: int, wanted: bytes, doing: str) -> None:
         self.operations += 1
@@ -98,10 +101,12 @@ class NorFlash:
         return Memory(chunk for chunk in chunks if chunk[1].strip(self._erased_byte))
 
     def save(self) -> NorState:
-        return NorState(self.data[:], self._writes.copy(), self.operations, self.erases.copy())
+        return NorState(
+            bytes(self._cells), self._writes.copy(), self.operations, self.erases.copy()
+        )
 
     def restore(self, state: NorState) -> None:
-        self.data[:] = state.data
+        self._put(self.start, state.data)
         self._writes = state.writes.copy()
         self.operations = state.operations
         self.erases = state.erases.copy()
