@@ -6,15 +6,20 @@ report = device.boot(upload=product.release("2.0.0"))
 assert (report.action, report.version) == ("installed", "2.0.0+0")
 """
 
+import functools
 import subprocess
 import tempfile
 from pathlib import Path
 
+from unicorn import UC_HOOK_BLOCK
+
 from etslab.build import build
+from etslab.cortex_m import Symbols
 from sign_update import api
 from sign_update.sim import application
 from sign_update.sim.machine import Machine
 from sign_update.sim.session import power_up
+from sign_update.sim.stop import Stop
 
 NAMES = {"vid": "example.com", "cid": "sensor"}
 
@@ -80,6 +85,18 @@ class Product:
     def device(self, body=None, *, counting=False, **keywords):
         """A new device. It counts instructions only on request, which is slower."""
         return Device(self.board, self.image(body, **keywords), counting=counting)
+
+    @functools.cached_property
+    def symbols(self):
+        """The bootloader's addresses, by name."""
+        return Symbols(self.folder / "bootloader.elf").addresses
+
+    def pause_at(self, machine, function):
+        """Run a new machine up to the bootloader's first call of a function."""
+        at = self.symbols[function] & ~1
+        hook = machine.uc.hook_add(UC_HOOK_BLOCK, lambda uc, *_: uc.emu_stop(), None, at, at)
+        assert machine.run() is Stop.PAUSED
+        machine.uc.hook_del(hook)
 
     def assemble(self, source):
         """A body that runs these lines of Thumb assembly and then sleeps."""
