@@ -1,4 +1,5 @@
 import hashlib
+import itertools
 import math
 import struct
 
@@ -8,7 +9,19 @@ from etslab.bench.reference import SCHEMES
 
 Q = 12289
 BOUNDS = {512: 34034726, 1024: 70265242}
-NONCE, MESSAGE = bytes(40), b"m"
+NONCE = bytes(40)
+
+
+def draws(message):
+    return struct.unpack(">2000H", hashlib.shake_256(NONCE + message).digest(4000))
+
+
+# HashToPoint keeps the draws below 5q. This message has one on each side of that limit.
+MESSAGE = next(
+    message
+    for message in (b"%d" % number for number in itertools.count())
+    if {5 * Q - 1, 5 * Q} <= set(draws(message)[:512])
+)
 
 
 @pytest.fixture(params=BOUNDS)
@@ -38,8 +51,7 @@ def encode_signature(codes):
 
 def key_for(s1, s2_constant):
     """The key under which (s1, s2) solves s1 + s2 h = c, for an s2 that is a constant."""
-    draws = struct.unpack(">2000H", hashlib.shake_256(NONCE + MESSAGE).digest(4000))
-    c = [draw for draw in draws if draw < 5 * Q]
+    c = [draw for draw in draws(MESSAGE) if draw < 5 * Q]
     return [(a - b) * pow(s2_constant, -1, Q) % Q for a, b in zip(c, s1, strict=False)]
 
 

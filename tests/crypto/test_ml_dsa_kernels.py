@@ -1,8 +1,12 @@
 """Our polynomial routines against PQClean's, at the edges that signatures seldom reach."""
 
+import hashlib
+import itertools
 import struct
 
 import pytest
+
+from etslab.bench.reference import SCHEMES
 
 Q = 8380417
 
@@ -25,6 +29,11 @@ def values(data):
 
 def c_set(fields):
     return struct.pack("b9B", *fields)
+
+
+def pack_z(z, bits):
+    packed = sum((2 ** (bits - 1) - value) << bits * i for i, value in enumerate(z))
+    return packed.to_bytes(32 * bits, "little")
 
 
 def extremes(rng, limit):
@@ -64,8 +73,7 @@ def test_z_is_refused_exactly_at_its_bound(kernels, twin, rng, fields):
         for index in (0, rng.randrange(256), 255):
             z = [rng.randint(1 - bound, bound - 1) for _ in range(256)]
             z[index] = value
-            packed = sum((gamma1 - v) << bits * i for i, v in enumerate(z))
-            request = "unpack_z", poly(), c_set(fields), packed.to_bytes(32 * bits, "little")
+            request = "unpack_z", poly(), c_set(fields), pack_z(z, bits)
             for device in (kernels, twin):
                 short, unpacked = device.run(*request)
                 assert short == (abs(value) < bound)
@@ -88,6 +96,16 @@ def test_expand(both, rng):
     for _ in range(300):  # about one entry in five has a rejected draw
         _, entry = both("expand", poly(), rng.randbytes(32), rng.randrange(8), rng.randrange(7))
         assert max(values(entry)) < Q
+
+
+@pytest.mark.parametrize("draw", [Q - 1, Q])
+def test_expand_with_a_draw_at_the_limit(both, draw):
+    def has_it(rho):
+        place = hashlib.shake_128(rho + bytes(2)).digest(768).find(draw.to_bytes(3, "little"))
+        return place % 3 == 0
+
+    rho = next(filter(has_it, (number.to_bytes(32) for number in itertools.count())))
+    assert (draw in values(both("expand", poly(), rho, 0, 0)[1])) == (draw < Q)
 
 
 def test_ntt(both_mod_q, rng):
@@ -121,3 +139,36 @@ def test_encode_w1_beside_every_rounding_boundary(both, twin, fields, hints):
             int.from_bytes(w1, "little") >> fields[8] * i & 2 ** fields[8] - 1 for i in range(256)
         }
         assert len(fields_of_w1) >= fields[9] - 2
+
+
+@pytest.mark.parametrize("level", SETS)
+def test_signatures_that_only_one_check_refuses(device, twin, level):
+    """Under a key with t1 = 0, any z makes a signature, and c changes nothing but the last step."""
+    name, fields = f"ml-dsa-{level}", SETS[level]
+    _, rows, columns, _, beta, max_hints, challenge_size, z_bits, w1_bits, _ = fields
+    key = bytes(SCHEMES[name].public_size)
+
+    def sign(last_of_z):
+        z = [0] * 255 + [last_of_z]
+        transformed = twin.output("ntt", poly(z))
+        tr = hashlib.shake_256(key).digest(64)
+        commitment = hashlib.shake_256(hashlib.shake_256(tr + bytes(2) + b"m").digest(64))
+        for row in range(rows):
+            entry = twin.output("expand", poly(), key[:32], row, columns - 1)
+            w = twin.output("multiply_add", poly(), entry, transformed)
+            commitment.update(twin.output("encode_w1", bytes(32 * w1_bits), c_set(fields), w, b""))
+        packed = pack_z([0] * 256, z_bits) * (columns - 1) + pack_z(z, z_bits)
+        return commitment.digest(challenge_size) + packed + bytes(max_hints + rows)
+
+    def accepts(signature):
+        verdict = device.accepts(name, key, b"m", signature)
+        assert verdict == SCHEMES[name].verify(key, b"m", signature)
+        return verdict
+
+    bound = 2 ** (z_bits - 1) - beta
+    assert accepts(sign(bound - 1))
+    assert not accepts(sign(bound))
+    for index in (0, challenge_size - 1):
+        changed = bytearray(sign(bound - 1))
+        changed[index] ^= 0x80
+        assert not accepts(bytes(changed))

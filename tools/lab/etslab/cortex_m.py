@@ -80,13 +80,29 @@ class Symbols:
         return self._functions[index - 1][1]
 
 
-def count_instructions(code: bytes) -> int:
-    """Return the number of Thumb instructions in a run of them."""
-    count = offset = 0
-    while offset < len(code):
-        offset += 4 if code[offset + 1] >= 0xE8 else 2
-        count += 1
-    return count
+class Profiler:
+    """Counts the instructions that a Unicorn executes in each function, a block at a time."""
+
+    def __init__(self, uc: Uc, symbols: Symbols) -> None:
+        self._uc = uc
+        self._symbols = symbols
+        self._blocks: Counter[tuple[int, int]] = Counter()
+        uc.hook_add(UC_HOOK_BLOCK, self._enter_block)
+
+    def _enter_block(self, _uc: Uc, address: int, size: int, _data: None) -> None:
+        self._blocks[address, size] += 1
+
+    def take(self) -> dict[str, int]:
+        """Return the counts since the last call, the largest first."""
+        profile: Counter[str] = Counter()
+        for (address, size), runs in self._blocks.items():
+            code, offset = self._uc.mem_read(address, size), 0
+            function = self._symbols.function_at(address)
+            while offset < size:
+                offset += 4 if code[offset + 1] >= 0xE8 else 2
+                profile[function] += runs
+        self._blocks.clear()
+        return dict(profile.most_common())
 
 
 class Machine:
@@ -104,9 +120,7 @@ class Machine:
         self.uc.mem_map(_RETURN, _PAGE)
         self._load(elf)
         self._free = _DATA
-        self._blocks: Counter[tuple[int, int]] = Counter()
-        if counting:
-            self.uc.hook_add(UC_HOOK_BLOCK, self._enter_block)
+        self._profiler = Profiler(self.uc, self.symbols) if counting else None
 
     def _load(self, elf: Path) -> None:
         mapped: set[int] = set()
@@ -118,9 +132,6 @@ class Machine:
                     self.uc.mem_map(page, _PAGE)
                 mapped |= pages
                 self.write(start, segment.data())
-
-    def _enter_block(self, _uc: Uc, address: int, size: int, _data: None) -> None:
-        self._blocks[address, size] += 1
 
     def address(self, symbol: str) -> int:
         """Return a symbol's address; a function's is odd, as a pointer to it would be."""
@@ -164,15 +175,16 @@ class Machine:
             self.uc.reg_write(register, word)
         self.uc.reg_write(arm_const.UC_ARM_REG_LR, _RETURN | 1)
 
-        self._blocks.clear()
-        self._run(function, seconds)
+        try:
+            self._run(function, seconds)
+        finally:
+            profile = self._profiler.take() if self._profiler else {}
         if any(self.uc.reg_read(register) != word for register, word in preserved.items()):
             raise EmulationError(f"{function} changed a register that it must preserve")
 
-        profile = self._profile()
         stack = len(self.read(_STACK, sp - _STACK).lstrip(_PAINT))
         value = self.uc.reg_read(arm_const.UC_ARM_REG_R0)
-        return Call(value, profile.total(), (stack + 3) & ~3, dict(profile.most_common()))
+        return Call(value, sum(profile.values()), (stack + 3) & ~3, profile)
 
     def _run(self, function: str, seconds: int) -> None:
         timer = threading.Timer(seconds, self.uc.emu_stop)  # Unicorn's own timeout polls
@@ -187,11 +199,3 @@ class Machine:
         pc = self.uc.reg_read(arm_const.UC_ARM_REG_PC)
         if pc != _RETURN:
             raise EmulationError(f"{problem}, at {pc:#x} in {self.symbols.function_at(pc)}")
-
-    def _profile(self) -> Counter[str]:
-        profile: Counter[str] = Counter()
-        for (address, size), runs in self._blocks.items():
-            if address != _RETURN:
-                length = count_instructions(self.read(address, size))
-                profile[self.symbols.function_at(address)] += runs * length
-        return profile
