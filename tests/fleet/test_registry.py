@@ -132,6 +132,8 @@ def test_one_unknown_device_changes_nothing():
     make_registry(2)
     Path("list.txt").write_text("SN0\nSN7\n")
     assert "line 2 of list.txt" in refused("fleet retire fleet.db --from list.txt")
+    Path("list.txt").write_text("serial\n")
+    assert "no serial numbers" in refused("fleet retire fleet.db --from list.txt")
     assert "no device 'SN7'" in refused("fleet retire fleet.db SN1 SN7")
     assert column("status") == ["active", "active"]
 

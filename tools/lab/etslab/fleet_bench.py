@@ -119,13 +119,15 @@ def measure(folder: Path, devices: int, kinds: list[str], large: bool) -> dict[s
 
     def note(name: str, cost: Cost) -> None:
         figures.update({f"{name}.{key}": round(value, 3) for key, value in cost._asdict().items()})
+        print(f"{name}: {cost.cpu:.1f} s", file=sys.stderr)
 
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
     try:
         note(f"bare.{devices}", bench.bare(bench.write_keys("raw", devices)))
         for kind in kinds:
-            for count in [devices, 10 * devices] if large else [devices]:
+            # A million key files would measure the file system.
+            for count in [devices, 10 * devices] if large and kind != "folder" else [devices]:
                 keys = bench.write_keys(kind, count)
                 cost, figures[f"{kind}.{count}.extra-bytes"] = bench.sign(keys)
                 note(f"{kind}.{count}", cost)
@@ -162,7 +164,7 @@ def main() -> None:
     options = parser.parse_args()
 
     (ROOT / "build").mkdir(exist_ok=True)  # not the system's temporary folder, which may be RAM
-    with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
+    with tempfile.TemporaryDirectory(prefix="fleet-bench-", dir=ROOT / "build") as folder:
         figures = measure(Path(folder), options.devices, options.keys, not options.small_only)
 
     rows = []

@@ -75,7 +75,7 @@ typedef struct {
     uint32_t record_size;
 } ets_pull_offer;
 
-/* The client's memory, about 2.7 KiB. Its members are private. */
+/* The client's memory, about 2.5 KiB. Its members are private. */
 typedef struct {
     ets_pull_config config;
     uint32_t jitter;

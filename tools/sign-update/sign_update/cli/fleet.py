@@ -269,6 +269,8 @@ def _apply(
     named = [("", serial) for serial in serials]
     if listing:
         named += exchange.serials_in_file(listing, encoding or _guess_encoding(listing))
+    if not named:
+        raise SignUpdateError(f"there are no serial numbers in {listing}")
     altered = 0
     with registry.transaction():
         for place, serial in named:
