@@ -147,6 +147,17 @@ def test_damaged_text_is_refused_by_line(app):
     assert not Path("update.bin").exists()
 
 
+def test_no_changed_digit_of_a_regular_hex_file_goes_unnoticed(app):
+    text = hex_text((0x1000, app[:80]), width=4)
+    for position in range(len(text)):
+        for other in {":", "G", "0" if text[position] != "0" else "1"} - {text[position]}:
+            Path("bad").write_text(text[:position] + other + text[position + 1 :])
+            with pytest.raises(
+                api.SignUpdateError, match=f"line {text[:position].count(chr(10)) + 1} "
+            ):
+                load_image("bad")
+
+
 def test_inputs_that_are_no_firmware(app):
     sign(output="signed.bin")
     sign("-x", "0x1000", output="signed.hex")
@@ -181,6 +192,12 @@ def test_the_limit_is_64_mib(app):
         assert "the limit is 64 MiB" in refusal(*sign_arguments())
     Path("sparse.hex").write_text(hex_text(*((i * MIB, b"x") for i in range(66))))
     assert "the limit is 64 MiB" in refusal(*sign_arguments(source="sparse.hex"))
+
+
+def test_the_number_of_pieces_is_limited(app, monkeypatch):
+    Path("app.hex").write_text(hex_text(*((2 * i, b"x") for i in range(11))))
+    monkeypatch.setattr("sign_update.memory._MAX_PIECES", 10)
+    assert "over 10 pieces" in refusal(*sign_arguments(source="app.hex"))
 
 
 def test_too_much_hex_is_refused_before_it_is_parsed(app, monkeypatch):

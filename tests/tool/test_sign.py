@@ -192,7 +192,7 @@ def test_signing_imports_nothing_that_it_does_not_need(app):
     result = run(*sign_arguments("-E", "device.pub"), env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "cbor2" in imported
-    assert not imported & {"pqcrypto", "pkcs11", "elftools", "unicorn", "sqlite3", "numpy"}
+    assert not imported & {"pqcrypto", "pkcs11", "elftools", "unicorn", "sqlite3", "tomllib"}
 
 
 @pytest.mark.parametrize(

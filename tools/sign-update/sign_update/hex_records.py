@@ -1,21 +1,23 @@
-"""Intel HEX and Motorola S-records, a line at a time.
+"""Intel HEX and Motorola S-records.
 
 The usual libraries keep an object for each byte or each line. These functions keep runs of bytes,
-which makes them several times faster and bounds their memory by the image's size.
+which makes them many times faster and bounds their memory by the image's size.
 """
 
+import struct
 from binascii import hexlify, unhexlify
 from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import BinaryIO, TextIO
+from itertools import groupby
+from typing import Any, BinaryIO, TextIO
 
 from sign_update.errors import SignUpdateError
 
 Run = tuple[int, bytearray]
 
 _MAX_LINE = 4096
+_BLOCK = 1 << 18
 _PAGE = 0x10000
-_BLANK = " \t\n\x1a\ufeff"  # With the end mark of DOS, and the BOM of a joined file.
+_BLANK = " \t\x1a\ufeff"  # With the end mark of DOS, and the BOM of a joined file.
 _COMMENTS = (";", "#", "//")
 
 _DATA, _END, _SEGMENT_BASE, _SEGMENT_START, _LINEAR_BASE, _LINEAR_START = range(6)
@@ -26,27 +28,18 @@ def parse_intel_hex(text: TextIO) -> Iterator[Run]:
     """Yield runs of bytes with their addresses, in the file's order."""
     base = start = 0
     run = bytearray()
-    lines = _lines(text)
-    for number, line in lines:
-        record = _decode(line[1:]) if line[0] == ":" else b""
-        if len(record) < 5 or len(record) != record[0] + 5:
-            raise SignUpdateError(f"line {number} is not an Intel HEX record")
-        if sum(record) & 0xFF:
-            raise SignUpdateError(f"line {number} has a wrong checksum")
-        kind = record[3]
+    records = _intel_records(text)
+    for number, kind, offset, data in records:
         if kind == _DATA:
-            address = base + (record[1] << 8 | record[2])
-            if address != start + len(run):
+            if base + offset != start + len(run) or len(run) >= _PAGE:
                 yield start, run
-                start, run = address, bytearray()
-            run += record[4:-1]
-        elif kind in (_SEGMENT_BASE, _LINEAR_BASE) and record[0] == 2:
-            yield start, run
-            run = bytearray()
-            base = (record[4] << 8 | record[5]) << (4 if kind == _SEGMENT_BASE else 16)
+                start, run = base + offset, bytearray()
+            run += data
+        elif kind in (_SEGMENT_BASE, _LINEAR_BASE) and len(data) == 2:
+            base = int.from_bytes(data) << (4 if kind == _SEGMENT_BASE else 16)
         elif kind == _END:
             yield start, run
-            _expect_end(lines)
+            _expect_end(records)
             return
         elif kind not in (_SEGMENT_START, _LINEAR_START):
             raise SignUpdateError(f"line {number} has an unknown kind of record, {kind}")
@@ -58,7 +51,7 @@ def parse_srec(text: TextIO) -> Iterator[Run]:
     start = records = 0
     run = bytearray()
     complete = False
-    lines = _lines(text)
+    lines = (line for first, batch in _batches(text) for line in _meaningful(first, batch))
     for number, line in lines:
         kind = line[1:2]
         width = _SREC_ADDRESS_SIZES.get(kind, 0)
@@ -104,7 +97,7 @@ def least_data(file: BinaryIO, kind: str) -> int:
     marks, overhead = (b":", 10) if kind == "hex" else (b"Ss", 13)
     not_digits = bytes(set(range(256)) - set(b"0123456789ABCDEFabcdef"))
     digits = 0
-    while block := file.read(1 << 20):
+    while block := file.read(_BLOCK):
         digits += len(block.translate(None, not_digits)) - overhead * sum(map(block.count, marks))
     file.seek(0)
     return digits // 2
@@ -115,8 +108,58 @@ def _record(kind: int, offset: int, data: bytes) -> bytes:
     return b":%s%02x\n" % (hexlify(record), -sum(record) & 0xFF)
 
 
-def _lines(text: TextIO) -> Iterator[tuple[int, str]]:
-    for number, raw in enumerate(iter(partial(text.readline, _MAX_LINE), ""), 1):
+def _intel_records(text: TextIO) -> Iterator[tuple[int, int, int, bytes | bytearray]]:
+    """Each record's line number, kind, offset and data. Regular ones come joined into one."""
+    for first, batch in _batches(text):
+        if len(batch) >= 16 and (joined := _join_regular(batch)):
+            yield first, _DATA, *joined
+            continue
+        for number, line in _meaningful(first, batch):
+            record = _decode(line[1:]) if line[0] == ":" else b""
+            if len(record) < 5 or len(record) != record[0] + 5:
+                raise SignUpdateError(f"line {number} is not an Intel HEX record")
+            if sum(record) & 0xFF:
+                raise SignUpdateError(f"line {number} has a wrong checksum")
+            yield number, record[3], record[1] << 8 | record[2], record[4:-1]
+
+
+def _join_regular(lines: list[str]) -> Run | None:
+    """The offset and data of lines of one length, if all are valid data records with no gaps.
+
+    Nearly all of a file is like that. It is checked as a table, a column at a time.
+    """
+    text, rows, width = "".join(lines), len(lines), len(lines[0]) // 2
+    size = width - 5
+    if not 0 < size <= 0xFF or text[:: 2 * width + 1] != ":" * rows:
+        return None
+    table = _decode(text.replace(":", ""))
+    start = int.from_bytes(table[1:3])
+    offsets = range(start, start + rows * size, size)
+    if len(table) != rows * width or offsets[-1] >= _PAGE:
+        return None
+    packed = struct.pack(f">{rows}H", *offsets)
+    heads = [bytes([size]) * rows, packed[::2], packed[1::2], bytes([_DATA]) * rows]
+    columns = [table[i::width] for i in range(width)]
+    if columns[:4] != heads or any(total & 0xFF for total in map(sum, zip(*columns, strict=True))):
+        return None
+    data = bytearray(rows * size)
+    for i, column in enumerate(columns[4:-1]):
+        data[i::size] = column
+    return start, data
+
+
+def _batches(text: TextIO) -> Iterator[tuple[int, list[str]]]:
+    """Neighbouring lines of one length, with the number of the first."""
+    number = 1
+    while block := text.read(_BLOCK) + text.readline(_MAX_LINE):
+        for _, lines in groupby(block.removesuffix("\n").split("\n"), len):
+            batch = list(lines)
+            yield number, batch
+            number += len(batch)
+
+
+def _meaningful(first: int, batch: list[str]) -> Iterator[tuple[int, str]]:
+    for number, raw in enumerate(batch, first):
         line = raw.strip(_BLANK)
         if line and not line.startswith(_COMMENTS):
             yield number, line
@@ -129,6 +172,6 @@ def _decode(digits: str) -> bytes:
         return b""
 
 
-def _expect_end(lines: Iterator[tuple[int, str]]) -> None:
-    for number, _ in lines:
+def _expect_end(lines: Iterator[tuple[Any, ...]]) -> None:
+    for number, *_ in lines:
         raise SignUpdateError(f"line {number} comes after the end record: were two files joined?")

@@ -22,6 +22,7 @@ MAX_FIRMWARE = 64 * MIB
 # The most data in any file: the largest firmware with the largest header and TLV area.
 MAX_DATA = MAX_FIRMWARE + MIB // 8
 _MAX_FILE = 16 * MAX_FIRMWARE  # An ELF file is mostly debugging information.
+_MAX_PIECES = 100_000  # Each costs memory, however few its bytes.
 _HEX_SUFFIXES = (".hex", ".ihex", ".ihx")
 
 
@@ -196,6 +197,10 @@ def _collect(pieces: Iterable[tuple[int, bytes | bytearray]]) -> Memory:
         if total > MAX_DATA:
             raise _too_large()
         found.append(piece)
+        if len(found) > _MAX_PIECES:
+            raise SignUpdateError(
+                f"its data is in over {_MAX_PIECES:,} pieces: convert it to binary"
+            )
     found.sort(key=lambda piece: piece[0], reverse=True)
     return Memory(found.pop() for _ in range(len(found)))
 

@@ -4,7 +4,6 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import click
@@ -21,13 +20,13 @@ PIN_VARIABLE = "SIGN_UPDATE_PIN"
 _PROMPTS = 3
 
 
-@dataclass
 class Keyring:
     """Loads one command's keys, and remembers them for the checks that concern them all."""
 
-    passphrase_files: Sequence[str] = ()
-    passphrase_variables: Sequence[str] = ()
-    _loaded: list[PublicKey] = field(default_factory=list)
+    def __init__(self, passphrase_files: Sequence[str], passphrase_variables: Sequence[str]):
+        self.passphrase_files = passphrase_files
+        self.passphrase_variables = passphrase_variables
+        self._loaded: list[PublicKey] = []
 
     def signer(self, name: str) -> Signer:
         """A private signing key, from a file or in a token."""

@@ -1,6 +1,5 @@
 """Options, value types and output that several commands share."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -89,6 +88,8 @@ release_option = click.option("--release", is_flag=True, help="Refuse keys of `k
 
 
 def print_json(value: object) -> None:
+    import json
+
     click.echo(json.dumps(value, indent=2))
 
 

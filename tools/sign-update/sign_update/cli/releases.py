@@ -37,7 +37,7 @@ def load(path: str) -> PackageFile:
 def store(path: str, source: PackageFile, package: Package, output: str | None) -> None:
     """Write a package that has gained a signature: to `output`, or else back to `path`."""
     if not Path(path).is_dir():
-        source.holding(package).save(output or path)
+        source._replace(package=package).save(output or path)
         return
     if output is not None and Path(output).resolve() != Path(path).resolve():
         raise click.UsageError("A fleet release is changed in place: leave out the output.")

@@ -2,21 +2,21 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from sign_update.board import TRAILER_SIZE, Board, load_board
 from sign_update.cli.options import Number, choose_one, stack
 from sign_update.memory import MAX_DATA
-from sign_update.package.files import Padding
+from sign_update.package.files import TRAILER_SIZE, Padding
+
+if TYPE_CHECKING:
+    from sign_update.board import Board
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     size: int | None
-    board: Board | None
+    board: "Board | None"
     overwrite_only: bool
 
     @property
@@ -61,6 +61,8 @@ def with_slot(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(slot_size: int | None, board: str | None, overwrite_only: bool, **rest: Any) -> None:
         if choose_one({"slot_size": slot_size, "board": board}) == "board":
+            from sign_update.board import load_board
+
             slot = Slot(None, load_board(str(board)), overwrite_only)
         else:
             slot = Slot(slot_size, None, overwrite_only)

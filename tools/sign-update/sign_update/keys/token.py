@@ -58,7 +58,7 @@ class TokenKey:
 
 def open_token_key(uri: str, pin: Pin = None) -> TokenKey:
     """Find the private key that a PKCS#11 URI names. A PIN in the URI comes before `pin`."""
-    parsed = TokenUri.parse(uri)
+    parsed = TokenUri(uri)
     with _explained(parsed):
         token = _token(parsed)
         chosen = _choose_pin(parsed, token, pin)
@@ -69,7 +69,7 @@ def open_token_key(uri: str, pin: Pin = None) -> TokenKey:
 
 def token_public_key(uri: str, pin: Pin = None) -> PublicKey:
     """The public key that a URI names. This logs in only if the token hides it."""
-    parsed = TokenUri.parse(uri)
+    parsed = TokenUri(uri)
     with _explained(parsed), _token(parsed).open() as session:
         found = _objects(session, "PUBLIC_KEY", _selection(parsed))
         if len(found) == 1:

@@ -1,6 +1,5 @@
 """PKCS#11 URIs (RFC 7512). A URI may hold a PIN, so no message repeats one."""
 
-from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes
 
 from sign_update.errors import SignUpdateError, suggestion
@@ -18,12 +17,8 @@ def is_token_uri(text: str) -> bool:
     return text[: len(_SCHEME)].lower() == _SCHEME
 
 
-@dataclass(frozen=True)
 class TokenUri:
-    attributes: dict[str, bytes] = field(repr=False)
-
-    @classmethod
-    def parse(cls, uri: str) -> "TokenUri":
+    def __init__(self, uri: str) -> None:
         if not is_token_uri(uri):
             raise SignUpdateError(f"a PKCS#11 URI starts with '{_SCHEME}'")
         path, _, query = uri[len(_SCHEME) :].partition("?")
@@ -40,7 +35,7 @@ class TokenUri:
             if name in attributes:
                 raise SignUpdateError(f"the PKCS#11 URI gives '{name}' twice")
             attributes[name] = unquote_to_bytes(value.encode(errors="surrogateescape"))
-        return cls(attributes)
+        self.attributes = attributes
 
     def text(self, name: str) -> str | None:
         value = self.attributes.get(name)

@@ -1,19 +1,19 @@
 """Package files: binary or Intel HEX, bare or padded to a slot with MCUboot's trailer."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from sign_update.board import TRAILER_SIZE
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.files import StrPath, atomic_output
 from sign_update.memory import MAX_DATA, Memory, is_hex_name, load_image, save_hex
 from sign_update.package.container import Package, parse_prefix
 
+TRAILER_SIZE = 128
+
 _TRAILER_MAGIC = bytes.fromhex("77c295f360d2ef7f3552500f2cb67980")
 _WIDE_TRAILER_MAGIC = bytes.fromhex("2de15d29410b8d77679c110f1f8a")  # After the alignment.
 
 
-@dataclass(frozen=True)
-class Padding:
+class Padding(NamedTuple):
     """Erased bytes after a package, up to `slot_size`, of which the last are the trailer."""
 
     slot_size: int
@@ -38,8 +38,7 @@ class Padding:
         return bytes([self.erased_value]) * gap + self.trailer
 
 
-@dataclass(frozen=True)
-class PackageFile:
+class PackageFile(NamedTuple):
     """A package, with what a file says besides."""
 
     package: Package
@@ -60,9 +59,6 @@ class PackageFile:
         except PackageError as error:
             raise PackageError(error.name, f"{path}: {error.message}") from None
         return cls(package, None if kind == "binary" else address, padding)
-
-    def holding(self, package: Package) -> "PackageFile":
-        return replace(self, package=package)
 
     def save(self, path: StrPath) -> None:
         """Write Intel HEX if the name ends in .hex, else binary."""
