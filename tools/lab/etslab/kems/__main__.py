@@ -82,7 +82,7 @@ def main(schemes: Sequence[str], levels: Sequence[int], samples: int, rounds: in
         _print_figures(kems, _COSTS, figures)
 
         figures |= measure.round_trips(unsigned, rounds)
-        print(f"\nRound trips over loopback TCP, in microseconds (median of {rounds})\n")
+        print(f"\nRound trips over loopback TCP, in microseconds (fastest of {rounds})\n")
         _print_figures(unsigned, _TIMES, figures)
     except (measure.DefectError, OSError) as error:
         raise click.ClickException(str(error)) from error

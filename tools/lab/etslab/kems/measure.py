@@ -73,9 +73,10 @@ def _time_batch(kem: Kem, kind: Exchange, count: int) -> list[int]:
 
 
 def round_trips(kems: Sequence[Kem], rounds: int) -> Figures:
-    """Time each exchange, as a median in microseconds.
+    """Time each exchange, in microseconds.
 
-    The schemes take turns in short batches, so that a change in the machine's load meets all alike.
+    The schemes take turns in short batches, and the fastest round counts. On a busy machine a
+    median would measure the scheduler, which interrupts long exchanges more often than short ones.
     """
     times: dict[str, list[int]] = defaultdict(list)
     for done in range(0, rounds, _BATCH):
@@ -83,4 +84,4 @@ def round_trips(kems: Sequence[Kem], rounds: int) -> Figures:
             for kem in kems:
                 key = f"{kem.name}.{kem.level}.{kind.name.lower()}-us"
                 times[key] += _time_batch(kem, kind, min(_BATCH, rounds - done))
-    return {key: round(statistics.median(values) / 1000) for key, values in times.items()}
+    return {key: round(min(values) / 1000) for key, values in times.items()}
