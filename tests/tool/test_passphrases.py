@@ -48,7 +48,7 @@ def on_a_terminal(arguments, answers):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("end", ["", "\n", "\r\n", "\nanother line\n"])
+@pytest.mark.parametrize("end", ["", "\n", "\r\n", " \r\n", "\nanother line\n"])
 def test_from_a_file(encoding, end):
     Path("secret").write_bytes((PASSPHRASE + end).encode(encoding))
     package = sign("--passphrase-file", "secret", key="locked.pem")

@@ -31,11 +31,8 @@ def provision(*options):
 
 
 def area(name, path="flash.hex"):
-    return b"".join(part.data for part in load_memory(path).within(*_extent(name)))
-
-
-def _extent(name):
-    return BOARD.areas[name].address, BOARD.areas[name].size
+    extent = BOARD.areas[name]
+    return b"".join(part.data for part in load_memory(path).within(extent.address, extent.size))
 
 
 @pytest.fixture(autouse=True)

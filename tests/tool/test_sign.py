@@ -139,6 +139,7 @@ def test_the_trailer_is_imgtools(app, options):
 
 def test_padding_needs_a_slot(app):
     assert "--slot-size" in misuse(*sign_arguments("--pad"))
+    assert "--fleet" in misuse(*sign_arguments("--pad", "-S", "0x8000", "--fleet", "device.pub"))
 
 
 @pytest.mark.parametrize("name", ["sign", "keygen", "getpub", "verify", "dumpinfo"])
@@ -180,6 +181,7 @@ def test_a_failure_leaves_the_folder_as_it_was(app, monkeypatch):
     before = snapshot()
     for output in ("app.bin", "signer.pem", "device.pub"):
         assert "also an input" in refusal(*sign_arguments("-E", "device.pub", output=output))
+    assert "holds a private key" in refusal(*sign_arguments(output="device.pem"))
     assert "cannot write" in refusal(*sign_arguments("--envelope", "e", output="no/folder.bin"))
     assert "cannot write" in refusal(*sign_arguments("--envelope", "no/folder.suit"))
     assert "two outputs" in misuse(*sign_arguments("--envelope", "./update.bin"))

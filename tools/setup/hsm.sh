@@ -8,23 +8,31 @@ set -eu
 
 KRYOPTIC=1.5.4
 tools=$(cd "$(dirname "$0")/../.." && pwd)/build/tools
-openssl=$tools/openssl
 token=$tools/kryoptic/libkryoptic_pkcs11.so
 
 need() {
     command -v "$1" >/dev/null || { echo "$0: install $1 first" >&2; exit 1; }
 }
 
-if [ ! -x "$openssl/bin/openssl" ]; then
+install_openssl() { # VERSION FOLDER
+    [ -x "$2/bin/openssl" ] && return
     need micromamba
-    micromamba create --quiet --yes --prefix "$openssl" --channel conda-forge openssl=3.5
-fi
+    micromamba create --quiet --yes --prefix "$2" --channel conda-forge "openssl=$1"
+}
+
+install_openssl 3.5 "$tools/openssl"
 if [ "${1:-}" = openssl ] || [ -f "$token" ]; then
     exit 0
 fi
 
 need cargo
 need pkg-config
+
+# The token gets OpenSSL 4. Python has loaded the system's libcrypto.so.3 by the time that it loads
+# the token, and the loader would take that for any other library of the same name.
+openssl=$tools/kryoptic/openssl
+install_openssl 4.0 "$openssl"
+
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -37,6 +45,6 @@ done
 
 # Unoptimised, since the cryptography is OpenSSL's and compiling is most of the cost.
 PKG_CONFIG_PATH=$openssl/lib/pkgconfig CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0 \
-    cargo rustc --quiet --locked --lib --target-dir target --features pqc \
+    cargo rustc --quiet --locked --lib --target-dir target --features pqc,ossl400 \
     -- -C "link-arg=-Wl,-rpath,$openssl/lib"
 install -D target/debug/libkryoptic_pkcs11.so "$token"

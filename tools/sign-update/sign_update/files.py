@@ -99,7 +99,8 @@ def atomic_output(
             with target.open("wb") as file:
                 yield file
         else:
-            with _replacement(target.resolve(), 0o600 if private else 0o666, exclusive) as file:
+            target = Path(os.path.realpath(target))  # A link keeps pointing at the new file.
+            with _replacement(target, 0o600 if private else 0o666, exclusive) as file:
                 yield file
     except FileExistsError:
         raise SignUpdateError(f"{path} already exists: move it, or choose another name") from None

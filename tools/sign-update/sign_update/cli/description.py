@@ -14,7 +14,7 @@ _TEXT, _PATH, _BOARD, _NUMBER, _FLAG = "text", "path", "board", "number", "flag"
 # Each setting is the long option of that name. One file serves sign, verify, decrypt and
 # provision, and each takes the settings that it has options for.
 _SETTINGS = {
-    **dict.fromkeys(["vid", "cid", "version", "group", "passphrase-env"], _TEXT),
+    **dict.fromkeys(["vid", "cid", "version", "passphrase-env"], _TEXT),
     **dict.fromkeys(["key", "external", "encrypt", "fleet", "revoke", "passphrase-file"], _PATH),
     **dict.fromkeys(["trust", "bootloader", "image", "device-key", "enrol"], _PATH),
     "board": _BOARD,

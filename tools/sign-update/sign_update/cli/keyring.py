@@ -4,6 +4,8 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,7 +13,7 @@ import click
 from sign_update.cli import description
 from sign_update.cli.options import stack, warn
 from sign_update.errors import SignUpdateError
-from sign_update.files import StrPath, read_secret, refuse_overwriting
+from sign_update.files import KIB, StrPath, read_secret, read_text, refuse_overwriting
 from sign_update.keys import PrivateKey, PublicKey, Signer, load_private_key, load_public_key
 from sign_update.keys.token_uri import is_token_uri
 
@@ -70,6 +72,8 @@ class Keyring:
             keys = [key.source for key in self._loaded]
             config = click.get_current_context().meta.get(description.SOURCE)
             refuse_overwriting(output, *keys, *self.passphrase_files, config, *inputs)
+            if _holds_private_key(Path(output)):
+                raise SignUpdateError(f"{output} holds a private key: choose another output")
 
     def new_passphrase(self, wanted: bool) -> bytes | None:
         """The passphrase for a new key. Without an option that asks for one, None."""
@@ -105,6 +109,8 @@ class Keyring:
     def _passphrases(self, source: str) -> Iterator[bytes]:
         if self._given_once:
             yield from self._given_once
+            # `echo secret > file` on Windows keeps the space before the arrow.
+            yield from (each.rstrip() for each in self._given_once if each != each.rstrip())
             return
         _require_terminal(f"{source} is locked", _PASSPHRASE_SOURCES)
         for _ in range(_PROMPTS):
@@ -135,6 +141,12 @@ def with_keyring(command: Callable[..., None]) -> Callable[..., None]:
             help=f"Take it from this variable. [default: {PASSPHRASE_VARIABLE}]",
         ),
     )(run)
+
+
+def _holds_private_key(path: Path) -> bool:
+    with suppress(SignUpdateError, OSError):
+        return path.is_file() and "PRIVATE KEY-----" in read_text(path, 64 * KIB)
+    return False
 
 
 def _ask_pin(name: str) -> str:

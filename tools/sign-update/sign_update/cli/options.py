@@ -1,7 +1,7 @@
 """Options, value types and output that several commands share."""
 
+import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -75,7 +75,7 @@ def choose_one(values: dict[str, Any], *, required: bool = False) -> str | None:
 
 
 def require_distinct(first: str, second: str | None) -> None:
-    if second is not None and Path(first).resolve() == Path(second).resolve():
+    if second is not None and os.path.realpath(first) == os.path.realpath(second):
         raise click.UsageError(f"{first} is named for two outputs.")
 
 
@@ -91,6 +91,10 @@ def print_json(value: object) -> None:
     import json
 
     click.echo(json.dumps(value, indent=2))
+
+
+def note(message: str) -> None:
+    click.echo(f"Note: {message}", err=True)
 
 
 def warn(message: str) -> None:

@@ -14,6 +14,7 @@ from sign_update.cli.options import (
     Number,
     checked,
     choose_one,
+    note,
     product_options,
     release_option,
     require_distinct,
@@ -22,7 +23,7 @@ from sign_update.cli.options import (
 )
 from sign_update.cli.slot import Slot, with_slot
 from sign_update.files import atomic_output
-from sign_update.firmware import MAX_HEADER_SIZE, Firmware, load_firmware
+from sign_update.firmware import MAX_HEADER_SIZE, load_firmware
 from sign_update.keys import PublicKey, Signer
 from sign_update.package import Version
 from sign_update.package.container import MIN_HEADER_SIZE
@@ -133,9 +134,11 @@ def command(
     if not key and not external:
         raise click.UsageError("Give a signer with -k: no device takes an unsigned image.")
     audience = choose_one({"encrypt": encrypt, "fleet": fleet, "plain": plain})
-    if audience == "fleet":
-        choose_one({"fleet": fleet, "pad": pad or confirm, "envelope": envelope})
-    elif typed("group") or typed("jobs"):
+    if audience == "fleet" and any(map(typed, ["pad", "confirm", "hex_addr", "envelope"])):
+        raise click.UsageError(
+            "--pad, --confirm, --hex-addr and --envelope do not go with --fleet."
+        )
+    if audience != "fleet" and (group or jobs):
         raise click.UsageError("--group and --jobs go with --fleet.")
     require_distinct(outfile, envelope)
     erased = slot.erased_value(erased_val)
@@ -168,7 +171,7 @@ def command(
             if envelope is not None:
                 outputs.enter_context(atomic_output(envelope)).write(package.envelope.encode())
             PackageFile(package, address, padding).save(outfile)
-    _remark(firmware, slot, revokes=bool(revoke))
+    _remark(plan, slot)
 
 
 def _kid(name: str, keyring: Keyring) -> bytes:
@@ -179,7 +182,8 @@ def _kid(name: str, keyring: Keyring) -> bytes:
     return key.kid
 
 
-def _remark(firmware: Firmware, slot: Slot, *, revokes: bool) -> None:
+def _remark(plan: Release, slot: Slot) -> None:
+    firmware = plan.firmware
     for region in firmware.dropped:
         warn(f"left out the data from {region.start:#010x} to {region.stop - 1:#010x}")
     if None not in (firmware.address, slot.address) and firmware.address != slot.address:
@@ -187,9 +191,11 @@ def _remark(firmware: Firmware, slot: Slot, *, revokes: bool) -> None:
             f"the firmware is linked for a slot at {firmware.address:#x}, but the board's primary "
             f"slot is at {slot.address:#x}: check the link address, -H and --pad-header"
         )
-    if revokes:
-        click.echo(
-            "Note: raise the version even if the firmware is the same, since SMP tells images "
-            "apart by digest. The revocation holds once a device confirms this release.",
-            err=True,
+    if plan.revoke:
+        note(
+            "raise the version even if the firmware is the same, since SMP tells images apart by "
+            "digest. The revocation holds once a device confirms this release."
         )
+    for signer in plan.signers:
+        if isinstance(signer, PublicKey):
+            note(f"{signer.source} has yet to sign: use `tosign` and `attach`, or `cosign`.")
