@@ -76,6 +76,7 @@ def test_hex_output_keeps_the_addresses(app):
 
 def test_hex_output_of_a_binary_needs_an_address(app):
     assert "--hex-addr" in refusal(*sign_arguments(output="out.hex"))
+    assert "last address" in refusal(*sign_arguments("-x", "0xffffff00", output="out.hex"))
     sign("--hex-addr", "0x10000", output="out.hex")
     assert IntelHex("out.hex").minaddr() == 0x10000
     sign("--board", "nrf52840dk", output="out.HEX")
@@ -221,6 +222,8 @@ def peak_memory(*arguments):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(("size", "suffix"), [(64 * MIB, "bin"), (8 * MIB, "hex")])
 def test_memory_stays_under_64_mib_and_four_times_the_image(app, size, suffix):
+    # The growth is held to the factor too, or a small image would hide in the 64 MiB.
+    base = peak_memory(*sign_arguments("-E", "device.pub"))
     os.truncate("app.bin", size)
     if suffix == "hex":
         save_hex("app.hex", Memory([(BASE, Path("app.bin").read_bytes())]))
@@ -229,7 +232,8 @@ def test_memory_stays_under_64_mib_and_four_times_the_image(app, size, suffix):
         sign_arguments("-E", "device.pub", source=f"app.{suffix}", output=package),
         ["decrypt", "-k", "signer.pub", "--device-key", "device.pem", package, "out.bin"],
     ):
-        assert size < peak_memory(*arguments) < 64 * MIB + 4 * size
+        assert size < peak_memory(*arguments) - base < 4 * size + 4 * MIB
+    assert base < 60 * MIB
     assert Path("out.bin").read_bytes() == Path("app.bin").read_bytes()
     for path in Path().iterdir():
         path.unlink()

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.files import StrPath, atomic_output
-from sign_update.memory import MAX_DATA, Memory, is_hex_name, load_image, save_hex
+from sign_update.hex_records import format_intel_hex
+from sign_update.memory import MAX_DATA, is_hex_name, load_image
 from sign_update.package.container import Package, parse_prefix
 
 TRAILER_SIZE = 128
@@ -74,10 +75,10 @@ class PackageFile(NamedTuple):
                 f"{path} would be Intel HEX, but the input has no address: "
                 "write a .bin, or sign with --hex-addr or --board"
             )
-        memory = Memory()
-        for part in parts:
-            memory.write(memory.end or self.address, part)
-        save_hex(path, memory)
+        if self.address + sum(map(len, parts)) > 1 << 32:
+            raise SignUpdateError(f"at {self.address:#x}, the package passes the last address")
+        with atomic_output(path) as file:
+            file.writelines(format_intel_hex([(self.address, b"".join(parts))]))
 
 
 def read_package(path: StrPath) -> Package:
