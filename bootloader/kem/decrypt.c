@@ -68,7 +68,9 @@ static ETS_PASS void base_multiply(uint32_t *w, const ets_key_share *s, const et
         uint32_t constant = 0;
         uint32_t linear = 0;
         uint32_t square = 0;
-#pragma GCC unroll 4
+#if ETS_RANK == 3 /* four rows, unrolled, would spill more than ets_scrub clears */
+#pragma GCC unroll 3
+#endif
         for (size_t row = 0; row < ETS_RANK; row++) {
             const uint32_t s0 = s->pair[row][n] & 0xffffU;
             const uint32_t s1 = s->pair[row][n] >> 16;

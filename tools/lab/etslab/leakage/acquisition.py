@@ -60,7 +60,8 @@ class Acquisition:
         device.write(self._masks + _POOL, bytes(_POOL_SIZE))
         self._snapshot = device.uc.context_save(), tracer.stack.copy()
         # With a single hook left, Unicorn calls it straight from the translated code.
-        device.uc.hook_del(device.entropy_hook)
+        for hook in device.port_hooks:
+            device.uc.hook_del(hook)
         device.uc.ctl_flush_tb()
 
     def rewind(self, key: Polynomials) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import random
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,6 @@ SEAL = 0x69B4D2E1
 KEMS = {-70002: "ml-kem-768", -70003: "ml-kem-1024", -70004: "x-wing"}
 KEY_AREA_SIZE = 20 * 1024
 
-_PAGE = 0x1000
 _RECORD_MAGIC = b"etsboot\0bld\0"
 _RETURN = bytes.fromhex("7047")  # bx lr
 
@@ -48,6 +48,10 @@ def read_options(elf: Path) -> Options:
         raise TargetError(f"cannot read {elf}: {error.strerror}") from None
     if data[:6] != b"\x7fELF\x01\x01" or data[18:20] != b"\x28\x00":
         raise TargetError(f"{elf} is not a 32-bit ARM ELF file")
+    if int.from_bytes(data[32:36], "little") + 40 * int.from_bytes(data[48:50], "little") > len(
+        data
+    ):
+        raise TargetError(f"{elf} is cut short")  # of its section headers, which come last
     start = data.find(_RECORD_MAGIC + struct.pack("<I", 1))
     if start < 0 or start + 54 > len(data):
         raise TargetError(f"{elf} has no build record, so it is not an etsboot bootloader")
@@ -65,7 +69,7 @@ def derive(shared_secret: bytes, ciphertext: bytes) -> bytes:
 
 
 class Device(Machine):
-    """An ELF's `ets_kem_decapsulate`, ready to call. Only `ets_port_entropy` is replaced."""
+    """An ELF's `ets_kem_decapsulate`, ready to call. Only the port's functions are replaced."""
 
     def __init__(self, elf: Path, *, counting: bool = False, seed: int = 0) -> None:
         self.options = read_options(elf)
@@ -73,18 +77,27 @@ class Device(Machine):
         self.elf = elf
         self.entropy = random.Random(seed)
         self.secrets = self.allocate(64)
-        self.patch("ets_port_entropy", _RETURN)
-        entry = self.entry("ets_port_entropy")
-        self.entropy_hook = self.uc.hook_add(UC_HOOK_CODE, self._give_entropy, None, entry, entry)
+        self.key_address = self.allocate(KEY_AREA_SIZE)
+        self.port_hooks = [
+            self.replace("ets_port_entropy", self._give_entropy),
+            self.replace("ets_port_key", lambda _r0, _r1: self.key_address),
+        ]
 
-        self.key_address = self.call("ets_port_key").value
-        mapped = list(self.uc.mem_regions())
-        for page in range(self.key_address & -_PAGE, self.key_address + KEY_AREA_SIZE, _PAGE):
-            if not any(first <= page <= last for first, last, _ in mapped):
-                self.uc.mem_map(page, _PAGE)
+    def replace(self, function: str, replacement: Callable[[int, int], int]) -> int:
+        """Stand in for a function of two arguments, and return the hook that does it."""
+
+        def call(uc: Uc, _address: int, _size: int, _data: None) -> None:
+            r0, r1 = arm_const.UC_ARM_REG_R0, arm_const.UC_ARM_REG_R1
+            uc.reg_write(r0, replacement(uc.reg_read(r0), uc.reg_read(r1)))
+
+        self.patch(function)
+        entry = self.entry(function)
+        return self.uc.hook_add(UC_HOOK_CODE, call, None, entry, entry)
 
     def entry(self, function: str) -> int:
         """Return the address of a function's first instruction."""
+        if function not in self.symbols.addresses:
+            raise TargetError(f"{self.elf} has no function {function}; build it without LTO")
         return self.address(function) & ~1
 
     def patch(self, function: str, code: bytes = _RETURN) -> None:
@@ -92,10 +105,9 @@ class Device(Machine):
         self.write(self.entry(function), code)
         self.uc.ctl_flush_tb()
 
-    def _give_entropy(self, uc: Uc, _address: int, _size: int, _data: None) -> None:
-        out, size = uc.reg_read(arm_const.UC_ARM_REG_R0), uc.reg_read(arm_const.UC_ARM_REG_R1)
+    def _give_entropy(self, out: int, size: int) -> int:
         self.write(out, self.entropy.randbytes(size))
-        uc.reg_write(arm_const.UC_ARM_REG_R0, OK)
+        return OK
 
     def load_key(self, key_area: bytes) -> None:
         self.write(self.key_address, key_area)

@@ -83,7 +83,7 @@ class Tracer:
         self._only = only
         self._until = 0
         self._problem: TargetError | None = None
-        # Stores to memory that cannot hold code are much cheaper for Unicorn.
+        # A stack of our own, which the hook reads in place.
         self.stack = np.zeros(_STACK_SIZE, np.uint8)
         access = UC_PROT_READ | UC_PROT_WRITE
         device.uc.mem_map_ptr(_STACK, _STACK_SIZE, access, self.stack.ctypes.data)

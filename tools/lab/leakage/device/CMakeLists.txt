@@ -6,6 +6,7 @@ include(../kem_variants.cmake)
 function(add_device name kem shares kernels)
   ets_kem_variant(${name} ${kem} ${shares} ${kernels})
   ets_sources(${name} port.c)
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:C>:-fstack-usage>)
   target_link_options(${name} PRIVATE -Wl,--entry=ets_kem_decapsulate)
 endfunction()
 
