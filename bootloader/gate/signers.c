@@ -5,6 +5,17 @@
 #include "ets/config.h"
 #include "ets/port.h"
 
+uint32_t ets_history_checksum(const ets_history *history)
+{
+    uint32_t sum = 0x2d96b3c5U + history->revoked;
+
+    for (unsigned i = 0; i < ETS_ANCHORS_MAX; i++) {
+        sum = 3 * sum + (uint32_t)history->marks[i];
+        sum = 3 * sum + (uint32_t)(history->marks[i] >> 32);
+    }
+    return sum;
+}
+
 /* The anchor that has this kid and is not revoked, or NULL. */
 static const ets_anchor *find_live(const ets_tally *tally, const uint8_t kid[ETS_KID_SIZE])
 {
@@ -88,7 +99,7 @@ ets_status ets_tally_judge(const ets_tally *tally, const ets_package *package,
 {
     const ets_manifest *manifest = &package->manifest;
 
-    if (tally->history->seal != ETS_SEAL_HISTORY) {
+    if (tally->history->checksum != ets_history_checksum(tally->history)) {
         return ETS_ERR_FAULT;
     }
     if (tally->verified == 0) {

@@ -10,14 +10,16 @@
 /* Bit i stands for anchor i. */
 typedef uint32_t ets_anchor_set;
 
-#define ETS_SEAL_HISTORY 0x2d96b3c5U
-
 /* What the confirmed releases have left behind. */
 typedef struct {
-    uint32_t seal; /* a glitched pointer must not pass for a device with no history */
+    uint32_t checksum;
     ets_anchor_set revoked;
     uint64_t marks[ETS_ANCHORS_MAX];
 } ets_history;
+
+/* All passes of the gate read one history. The checksum keeps a stray store, or a glitched pointer
+ * to zeros, from lowering the floor for all of them. */
+uint32_t ets_history_checksum(const ets_history *history);
 
 /* What confirming a release adds to the history. */
 typedef struct {

@@ -59,7 +59,7 @@ ets_status ets_copy(ets_job *job, const ets_copy_plan *plan)
             status = do_step(job, plan, step, from, to);
         }
         ETS_TRY(status);
-        ETS_TRY(ets_job_advance(job, plan->phase, step + 1));
+        ETS_TRY(ets_job_advance(job, step + 1));
     }
     return ETS_OK;
 }

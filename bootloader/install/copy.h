@@ -8,7 +8,6 @@
 #include "install/job.h"
 
 typedef struct {
-    ets_phase phase;
     const ets_source *image; /* its limit is its size */
     uint32_t extent;         /* how many bytes the steps span: the same at every resume */
     uint32_t backup_size;    /* how much of the primary slot to save before it is overwritten */

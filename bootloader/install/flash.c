@@ -8,8 +8,10 @@ ets_status ets_flash_read(ets_area area, uint32_t offset, void *out, size_t size
 {
     ets_status status = ETS_ERR_FLASH;
 
-    for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status == ETS_ERR_FLASH; attempt++) {
+    if (size > 1) { /* the parser reads CBOR heads by the byte, a few at a time */
         ets_port_feed_watchdog();
+    }
+    for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status == ETS_ERR_FLASH; attempt++) {
         status = ets_port_read(area, offset, out, size);
     }
     return status;

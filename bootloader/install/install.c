@@ -46,7 +46,6 @@ static ets_status swap(ets_job *job, bool save_old)
     const uint32_t old_size = ets_package_size(&journal->old_shape);
     const ets_job_source image = {{read_new, ets_package_size(&journal->new_shape)}, job};
     const ets_copy_plan plan = {
-        .phase = ETS_PHASE_INSTALLING,
         .image = &image.source,
         .extent = ets_max(old_size, image.source.limit),
         .backup_size = save_old ? old_size : 0,
@@ -147,22 +146,17 @@ ets_status ets_install_pending(ets_job *job)
 
 static ets_status resume_swap(ets_job *job)
 {
-    const uint32_t step = job->state.last.step;
-
-    /* A record whose write was cut at the last moment may read as whole now and not later. */
-    ETS_TRY(ets_job_advance(job, ETS_PHASE_INSTALLING, step));
-    ETS_TRY(ets_job_unlock(job));
+    ETS_TRY(ets_job_resume(job, ETS_PHASE_INSTALLING));
 
     /* Anything may have written the slots since the cut. The keystream must meet the old image and
      * nothing else, so the backup goes on only if its two halves still make that image. */
     const ets_status backup = job->state.journal.old_shape.body == 0
                                   ? ETS_ERR_BACKUP
-                                  : ets_backup_check(job, ets_copy_saved(step));
+                                  : ets_backup_check(job, ets_copy_saved(job->state.last.step));
     return ets_transient(backup) ? backup : swap(job, backup == ETS_OK);
 }
 
 ets_status ets_install_resume(ets_job *job)
 {
-    ets_log("resuming", &job->state.last.version, ETS_OK);
     return settle(job, resume_swap(job));
 }

@@ -29,18 +29,18 @@ static ets_status unlock_once(ets_job *job)
     ets_package package;
     ets_verdict verdict;
 
-    /* An idle device keeps its last journal. Only a fault leads here, and it buys no trace. */
-    if (job->state.last.phase == ETS_PHASE_IDLE) {
-        return ETS_ERR_FAULT;
-    }
     ETS_TRY(ets_gate(&verdict, &package, &copy.source, &job->state.history, ETS_FOR_ENVELOPE));
     return ets_cipher_open(&job->keys, &verdict, &package, &job->state.journal);
 }
 
-ets_status ets_job_unlock(ets_job *job)
+ets_status ets_job_unlock(ets_job *job, ets_phase phase)
 {
     ets_status status = ETS_ERR_FAULT;
 
+    /* An idle device keeps its last journal, which a glitched branch must not replay. */
+    if (job->state.last.phase != phase) {
+        return ETS_ERR_FAULT;
+    }
     /* A lasting failure makes the caller give up a swap, which one glitch must not bring about. */
     for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status != ETS_OK; attempt++) {
         status = unlock_once(job);
@@ -48,11 +48,18 @@ ets_status ets_job_unlock(ets_job *job)
     return status;
 }
 
-ets_status ets_job_advance(ets_job *job, ets_phase phase, uint32_t step)
+ets_status ets_job_resume(ets_job *job, ets_phase phase)
+{
+    ets_log("resuming", &job->state.last.version, ETS_OK);
+    ETS_TRY(ets_job_unlock(job, phase));
+    /* A record whose write was cut at the last moment may read as whole now and not later. */
+    return ets_job_advance(job, job->state.last.step);
+}
+
+ets_status ets_job_advance(ets_job *job, uint32_t step)
 {
     ets_record record = job->state.last;
 
-    record.phase = (uint8_t)phase;
     record.step = step;
     return ets_state_append(&job->state, &record);
 }

@@ -28,11 +28,14 @@ ets_status ets_job_check_primary(ets_job *job);
 /* Is the primary slot whole, and the image that the journal set out to replace? */
 bool ets_job_primary_is_old(const ets_job *job);
 
-/* Passes the journal's copy through the gate, and decapsulates it. */
-ETS_MUST_CHECK ets_status ets_job_unlock(ets_job *job);
+/* Passes the journal's copy through the gate, and decapsulates it. `phase` must be the device's. */
+ETS_MUST_CHECK ets_status ets_job_unlock(ets_job *job, ets_phase phase);
 
-/* Records a phase and how many of its steps are done. */
-ETS_MUST_CHECK ets_status ets_job_advance(ets_job *job, ets_phase phase, uint32_t step);
+/* Unlocks a swap that was cut short, and readies its journal to go on. */
+ETS_MUST_CHECK ets_status ets_job_resume(ets_job *job, ets_phase phase);
+
+/* Records how many steps of the present phase are done. */
+ETS_MUST_CHECK ets_status ets_job_advance(ets_job *job, uint32_t step);
 
 /* Records a phase with the outcome for the update in hand, and logs it. A success that leaves the
  * device idle commits the primary image's marks and revocations in the same record. */

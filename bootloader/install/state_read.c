@@ -35,13 +35,20 @@ void ets_record_confirm(ets_record *record, const ets_findings *release)
 
 void ets_state_apply(ets_state *state, const ets_record *record)
 {
+    ets_history *history = &state->history;
+
     state->last = *record;
-    state->history.revoked |= record->revokes;
-    for (unsigned i = 0; record->signers >> i != 0; i++) {
-        if ((record->signers >> i & 1) != 0 && state->history.marks[i] < record->sequence) {
-            state->history.marks[i] = record->sequence;
+    if (record->signers == 0) {
+        return;
+    }
+    history->checksum -= ets_history_checksum(history); /* a mismatch must stay one */
+    history->revoked |= record->revokes;
+    for (unsigned i = 0; i < ETS_ANCHORS_MAX; i++) {
+        if ((record->signers >> i & 1) != 0 && history->marks[i] < record->sequence) {
+            history->marks[i] = record->sequence;
         }
     }
+    history->checksum += ets_history_checksum(history);
 }
 
 /* Reads a header or a record, both of which end in their CRC. ETS_ERR_STATE: it is not whole. */
@@ -60,9 +67,9 @@ static ets_status replay(ets_state *state, uint32_t bank, const ets_bank_header 
     ets_status found = ETS_ERR_STATE;
 
     memset(state, 0, sizeof *state);
-    state->history.seal = ETS_SEAL_HISTORY;
     state->history.revoked = header->revoked;
     memcpy(state->history.marks, header->marks, sizeof header->marks);
+    state->history.checksum = ets_history_checksum(&state->history);
     state->journal = header->journal;
     state->generation = header->generation;
     state->bank = bank;

@@ -47,6 +47,9 @@ static ets_status write_header(const ets_state *state)
         .journal = state->journal,
     };
 
+    if (state->history.checksum != ets_history_checksum(&state->history)) {
+        return ETS_ERR_FAULT;
+    }
     memcpy(header.marks, state->history.marks, sizeof header.marks);
     header.crc = ets_crc32(&header, offsetof(ets_bank_header, crc));
     return ets_flash_program(ETS_AREA_STATE, state->bank, &header, sizeof header);

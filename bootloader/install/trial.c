@@ -2,7 +2,6 @@
 
 #include "install/backup.h"
 #include "install/flash.h"
-#include "install/log.h"
 #include "install/trailer.h"
 
 /* An update that was requested during the trial is not taken. */
@@ -71,11 +70,8 @@ ets_status ets_revert(ets_job *job, ets_status why)
 
 ets_status ets_revert_resume(ets_job *job)
 {
-    ets_log("resuming", &job->state.last.version, ETS_OK);
-    /* Written again, as when an install resumes. */
-    ETS_TRY(ets_job_advance(job, ETS_PHASE_REVERTING, job->state.last.step));
+    const ets_status status = ets_job_resume(job, ETS_PHASE_REVERTING);
 
-    const ets_status status = ets_job_unlock(job);
     return status == ETS_OK ? finish_revert(job) : give_up(job, status);
 }
 
@@ -91,7 +87,7 @@ ets_status ets_trial_end(ets_job *job)
     }
     const ets_status why =
         job->primary_status == ETS_OK ? ETS_ERR_NOT_CONFIRMED : job->primary_status;
-    const ets_status status = ets_job_unlock(job);
+    const ets_status status = ets_job_unlock(job, ETS_PHASE_TRIAL);
 
     return status == ETS_OK ? ets_revert(job, why) : give_up(job, status);
 }

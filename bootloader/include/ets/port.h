@@ -53,7 +53,7 @@ const void *ets_port_key(void);
  * after a bounded wait if there are none. */
 ETS_MUST_CHECK ets_status ets_port_entropy(uint8_t *out, size_t size);
 
-/* Called before every flash operation and every signature verification. */
+/* Called before every erase, program, bulk read, verification and decapsulation. */
 void ets_port_feed_watchdog(void);
 
 /* One line of text, without its line end. It never holds a secret. */

@@ -42,7 +42,7 @@ typedef struct {
     uint32_t changing_reads; /* of the byte at `change_offset` */
     uint32_t key_reads;
     uint32_t worn_writes; /* programs refused by the write limit */
-    uint32_t unfed;       /* operations and reads not preceded by feeding the watchdog */
+    uint32_t unfed;       /* accesses of more than a byte, with no feed of the watchdog before */
     uint32_t log_size;
     char log[1024];
 } ets_host_counts;

@@ -71,8 +71,10 @@ static uint32_t address_of(ets_area area, uint32_t offset, size_t size)
     const ets_extent *extent = &nor.device->geometry.area[area];
 
     require(offset <= extent->size && size <= extent->size - offset, "outside its area");
-    nor.device->counts.unfed += !fed;
-    fed = false;
+    if (size > 1) {
+        nor.device->counts.unfed += !fed;
+        fed = false;
+    }
     return extent->address + offset;
 }
 
