@@ -1,0 +1,1 @@
+"""Single faults in the shipped bootloader, as it boots on forged input."""
