@@ -138,6 +138,14 @@ def test_no_single_fault_does_harm(nrf, forged):
     assert set(results.values()) == ({"stopped"} if forged else {"stopped", "booted"})
 
 
+def test_no_flip_selects_another_entry_of_the_vector_table(nrf):
+    handover = Handover(nrf, forged=False)
+    code = range(nrf.symbols["ets_handover"] - 1, nrf.symbols["ets_wipe_ram_and_halt"] - 1)
+    points = [point for point in handover.points() if point.address in code]
+    results = {handover.flip(at, name, 8) for at in points for name in ("r0", "r1", "r10", "r11")}
+    assert results == {"stopped", "booted"}
+
+
 def test_the_control_without_the_check_of_the_lock_one_skip_does_harm(nrf):
     handover = Handover(nrf, forged=False)
     machine = handover.machine

@@ -7,7 +7,7 @@
 
     .section .text.ets_handover, "ax", %progbits
 
-/* Zeroes every bank of RAM, and leaves r0 to r10 and r12 free of the caller's data. */
+/* Zeroes every bank of RAM, and leaves only r10 and r11 as they were. */
 wipe:
     adr r12, ram_bounds
     .irp register, r0, r1, r2, r3, r4, r5, r6, r7
@@ -19,8 +19,8 @@ wipe:
     .endr
     cmp r8, r9
     blo 2b
-    adr r10, ram_bounds_end
-    cmp r12, r10
+    adr r9, ram_bounds_end
+    cmp r12, r9
     blo 1b
     bx lr
     udf #0 /* in case that return is skipped */
@@ -29,29 +29,21 @@ wipe:
     .global ets_handover
     .type ets_handover, %function
 ets_handover:
-    mov r11, r0
-    mvns r1, r1
+    mov r10, r0
+    mvn r11, r1
     ldr r0, =SCB_VTOR
-    str r11, [r0]
-    mov r11, r1
-
-    /* One copy of the table's address waits in VTOR, the other in r11. */
+    str r10, [r0]
     bl wipe
     bl wipe
 
     /* The entry point goes through the first word of RAM. A flipped bit in a register that held it
      * could lead into the secondary slot; a flipped bit in this address leads to a fault. */
+    cmp r10, r11
+    bne fail
     ldr r0, ram_bounds
     ldr r1, [r11, #4]
     str r1, [r0]
-    ldr r2, =SCB_VTOR
-    ldr r2, [r2]
-    eor r3, r2, r11
-    lsrs r3, r3, #7 /* VTOR drops the low bits of a misaligned table */
-    bne fail
-    and r3, r11, #0x7f
-    add r2, r3
-    ldr r3, [r2, #4]
+    ldr r3, [r10, #4]
     ldr r1, [r0]
     cmp r1, r3
     bne fail
