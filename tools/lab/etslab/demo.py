@@ -30,8 +30,9 @@ class Demo:
 
     def run(self, arguments: str, *expected: str) -> None:
         """Run sign-update; each of `expected` must be a line of what it prints."""
-        shown = textwrap.wrap(f"$ sign-update {arguments}", 92, break_on_hyphens=False)
-        print("   " + " \\\n       ".join(shown), flush=True)
+        tied = re.sub(r"( -\S+) (?!-)", "\\1\0", arguments)  # no break between a flag and its value
+        shown = textwrap.wrap(f"$ sign-update {tied}", 92, break_on_hyphens=False)
+        print("   " + " \\\n       ".join(shown).replace("\0", " "), flush=True)
         command = [sys.executable, "-m", "sign_update", *shlex.split(arguments)]
         result = subprocess.run(
             command, cwd=self.folder, capture_output=True, text=True, check=False

@@ -9,7 +9,7 @@ from sign_update.sim.stop import Stop
 
 MAX_RESETS = 3
 """How often the bootloader may reset to try again."""
-MAX_APPLICATION_INSTRUCTIONS = 20_000_000
+MAX_APPLICATION_INSTRUCTIONS = 10_000_000
 
 _LINE = re.compile(r"etsboot: (?P<event>[a-z ]+?)(?: (?P<version>\d\S*))?(?:: (?P<error>\S+))?")
 
