@@ -68,8 +68,13 @@ format: build/.test-ready
 
 test: lint
 	tools/setup/renode.sh
+	@if command -v micromamba >/dev/null; then tools/setup/hsm.sh openssl; fi
 	$(PYTHON) -m etslab.tidy
 	$(PYTHON) -m pytest -q -n auto $(ARGS)
+
+test-hsm: build/.test-ready
+	tools/setup/hsm.sh
+	$(PYTHON) -m pytest -q -n auto tests/tool tests/policy $(ARGS)
 
 test-zephyr: build/.test-ready
 	@test -n '$(ZEPHYR_BUILD)' || { echo 'Usage: make test-zephyr ZEPHYR_BUILD=DIR' >&2; exit 2; }

@@ -21,8 +21,11 @@ clang-format clang-format
 clang-tidy clang-tidy
 libclang-rt-dev -
 libhttp-parser-dev /usr/include/http_parser.h
+libsqlite3-dev /usr/include/sqlite3.h
 libssl-dev /usr/include/openssl/ssl.h
-nginx-light /usr/sbin/nginx"
+nginx-light /usr/sbin/nginx
+openssl openssl
+pkg-config pkg-config"
 
 case "${1-}" in
 build) list=$build ;;

@@ -17,7 +17,16 @@ from sign_update.provisioning import area_contents
 
 KIB = 1024
 ENTROPY_STUCK, ENTROPY_REPEATING, ENTROPY_ABSENT = 1, 2, 3
+PROJECT = "bootloader/port/host"
 _ERASE_COUNT_UNIT = 512
+_SHARES = 2
+_SIGNATURES = "ml-dsa-44,ml-dsa-65,ml-dsa-87,falcon-512,falcon-1024"
+
+
+def build_device(
+    target: Target, *, kem: str = "ml-kem-768", mode: str = "swap", project: str = PROJECT
+) -> Path:
+    return build(project, target, signature=_SIGNATURES, kem=kem, shares=_SHARES, mode=mode)
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,7 @@ class HostDevice:
         *,
         target: Target = "sanitized",
         mode: str = "swap",
-        project: str = "bootloader/port/host",
+        project: str = PROJECT,
         path: Path | None = None,
     ) -> None:
         """`path` keeps the device's file, for another program to open."""
@@ -115,7 +124,7 @@ class HostDevice:
         self.build = BuildRecord(
             signatures=tuple(signer.algorithm for signer in product.signers),
             kem=key.algorithm if key else None,
-            shares=2,
+            shares=_SHARES,
             verifications=2,
             overwrite=mode == "overwrite",
             prepared=True,
@@ -129,14 +138,8 @@ class HostDevice:
         for area, data in area_contents(self.build, product.identity, image, key).items():
             self.write(area, 0, data)
 
-        folder = build(
-            project,
-            target,
-            signature="ml-dsa-44,ml-dsa-65,ml-dsa-87,falcon-512,falcon-1024",
-            kem=key.algorithm.name if key else "none",
-            shares=self.build.shares,
-            mode=mode,
-        )
+        kem = key.algorithm.name if key else "none"
+        folder = build_device(target, kem=kem, mode=mode, project=project)
         self._process = subprocess.Popen(
             [folder / "host-device", self.path],
             stdin=subprocess.PIPE,

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field
 
 from etslab.build import Target
-from etslab.host_device import KIB, Flash, HostDevice
+from etslab.host_device import KIB, PROJECT, Flash, HostDevice
 from etslab.power_cuts.scenarios import SCENARIOS, DefectError, Rig, Scenario
 from etslab.product import Product
 from sign_update.package import Package
@@ -96,9 +96,7 @@ class _Cutter:
                 self.cut(after, [first, second])
 
 
-def run_case(
-    case: Case, rounds: int = 1, target: Target = "host", project: str = "bootloader/port/host"
-) -> Tally:
+def run_case(case: Case, rounds: int = 1, target: Target = "host", project: str = PROJECT) -> Tally:
     """Each round tears the same operations in other ways."""
     product = Product.make("falcon-512", kem=case.kem)
     tally = Tally()

@@ -1,0 +1,96 @@
+"""Runs clang-tidy on every C file of ours, with the flags of a build that compiles it."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from etslab.build import ROOT, Target, build
+from etslab.host_device import build_device
+
+# Only a Zephyr workspace can compile these.
+ZEPHYR_ONLY = re.compile(r"bootloader/port/zephyr/|app/(?!pull/|baremetal/)|boards/.*/zephyr/")
+
+Options = dict[str, str | int]
+
+_ALL = "ml-dsa-44,ml-dsa-65,ml-dsa-87,falcon-512,falcon-1024,ecdsa-p256,ed25519"
+_ENGINES = str(ROOT / "tests/crypto/native/marked_engines.c")
+_MARKED: Options = {"signature": "falcon-512", "sha256_engine": _ENGINES, "aes_engine": _ENGINES}
+PROJECTS: list[tuple[str, Target, Options]] = [
+    ("tests/crypto/native", "sanitized", {"signature": _ALL}),
+    (".", "cortex-m4", {"board": "nrf52840dk"}),
+    (".", "cortex-m4", {"board": "stm32f4_disco"}),
+    (".", "cortex-m4", {"board": "nrf52840dk", "signature": "falcon-1024"}),
+    (".", "cortex-m4", {"board": "nrf52840dk", "signature": "ml-dsa-65,ecdsa-p256,ed25519"}),
+    ("tests/core/native", "fuzzer", {}),
+    ("tests/crypto/native", "cortex-m4", _MARKED),
+    ("tests/fleet/native", "host", {}),
+    ("tests/kem/native", "sanitized", {}),
+    ("tests/kems/native", "sanitized", {}),
+    ("tests/x25519/native", "cortex-m4", {}),
+    ("tests/x25519/native", "sanitized", {}),
+    ("tools/lab/bench", "cortex-m4", {"signature": "ml-dsa-65", "kernels": "cortex-m4"}),
+    ("tools/lab/bench/reference", "host", {}),
+    ("tools/lab/kems", "cortex-m4", {}),
+    ("tools/lab/leakage/device", "cortex-m4", {}),
+    ("tools/lab/leakage/tracer", "host", {}),
+]
+
+
+def _arm_flags() -> list[str]:
+    """What clang needs to read code as the cross compiler does."""
+    command = ["arm-none-eabi-gcc", "-xc", "-E", "-Wp,-v", os.devnull]
+    search = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    newlib = re.findall(r"^ (/\S+)$", search, re.MULTILINE)[-1]
+    return ["--target=arm-none-eabi", "-fshort-enums", "-isystem", newlib]
+
+
+def _flags_by_file(folders: list[Path]) -> dict[Path, list[str]]:
+    arm = _arm_flags()
+    found: dict[Path, list[str]] = {}
+    for folder in folders:
+        for entry in json.loads((folder / "compile_commands.json").read_text()):
+            compiler, *flags = shlex.split(entry["command"])
+            # Definitions, include paths and the CPU; the rest may be for GCC alone.
+            kept = re.findall(
+                r"\0(-(?:isystem|include)\0[^\0]+|-(?:[DIU]|m(?:cpu|thumb|float)|std=)[^\0]*)",
+                "\0" + "\0".join(flags),
+            )
+            flags = [part for flag in kept for part in flag.split("\0")]
+            found.setdefault(Path(entry["file"]).resolve(), flags + arm * ("eabi" in compiler))
+    return found
+
+
+def _tidy(path: Path, flags: list[str] | None) -> str:
+    if flags is None:
+        return f"{path}: no build in {Path(__file__).name} compiles it\n"
+    command = ["clang-tidy", "--quiet", str(path), "--", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return (done.stdout or done.stderr) if done.returncode else ""
+
+
+def main() -> int:
+    folders = [build(project, target, **options) for project, target, options in PROJECTS]
+    folders += [
+        build_device("sanitized"),
+        build_device("sanitized", kem="none"),
+        build_device("sanitized", mode="overwrite"),
+        build_device("host", project="tools/lab/sabotage"),
+        build_device("sanitized", project="tests/pull/native"),
+    ]
+    flags = _flags_by_file(folders)
+    tops = ("app", "boards", "bootloader", "tests", "tools")
+    files = sorted(path for top in tops for path in (ROOT / top).rglob("*.c"))
+    files = [path for path in files if not ZEPHYR_ONLY.match(str(path.relative_to(ROOT)))]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        findings = "".join(pool.map(_tidy, files, map(flags.get, files)))
+    print(findings or f"clang-tidy: {len(files)} files are clean")
+    return bool(findings)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
