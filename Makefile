@@ -41,15 +41,16 @@ build/.test-ready: build/.build-ready requirements-test.txt
 	@$(PIP) --editable '.[sim,device,hsm]' --requirement requirements-test.txt
 	@touch $@
 
+# BOARD is a name in boards/, or the path of a board's folder.
+OUT = build/$(notdir $(BOARD:/=))
+
 firmware: build/.build-ready
-	@test -f 'boards/$(BOARD)/board.toml' || \
-	  { echo "No board '$(BOARD)'. The boards are:" $$(ls boards) >&2; exit 2; }
-	@cmake -S . -B 'build/$(BOARD)' -G Ninja --toolchain cmake/cortex-m4.cmake --log-level=WARNING \
+	@cmake -S . -B '$(OUT)' -G Ninja --toolchain cmake/cortex-m4.cmake --log-level=WARNING \
 	  -DETS_PYTHON=$(PYTHON) '-DETS_BOARD=$(BOARD)' '-DETS_SIGNATURE=$(SIGNATURE)' \
 	  '-DETS_KEM=$(KEM)' '-DETS_SHARES=$(SHARES)' '-DETS_VERIFICATIONS=$(VERIFICATIONS)' \
 	  '-DETS_MODE=$(MODE)' '-DETS_KERNELS=$(KERNELS)' >/dev/null
-	@cmake --build 'build/$(BOARD)' -- --quiet
-	@arm-none-eabi-size 'build/$(BOARD)/bootloader.elf'
+	@cmake --build '$(OUT)' -- --quiet
+	@arm-none-eabi-size '$(OUT)/bootloader.elf'
 
 demo: firmware
 	@$(PYTHON) -m etslab.demo
@@ -60,7 +61,9 @@ lint: build/.test-ready
 	$(PYTHON) -m ruff check --quiet .
 	$(PYTHON) -m ruff format --check --quiet .
 	$(C_FILES) clang-format --dry-run -Werror
-	$(PYTHON) -m mypy tools
+	$(PYTHON) -m mypy tools bootloader/port/baremetal
+	cd bootloader/crypto/cortex-m4 && $(PYTHON) -m mypy --strict --cache-dir=/dev/null .
+	for model in boards/*/emulator.py; do $(PYTHON) -m mypy "$$model" || exit; done
 
 format: build/.test-ready
 	$(PYTHON) -m ruff format --quiet .

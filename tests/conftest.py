@@ -1,9 +1,8 @@
-import os
-
 import hypothesis
 import pytest
 
 from etslab.build import ROOT
+from support.needs import require
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -13,9 +12,5 @@ hypothesis.settings.load_profile("seeded")
 def shared():
     """The folder of public vectors and example packages, which sits beside the checkout."""
     folder = ROOT.parent / "shared"
-    if not (folder / "vectors").is_dir():
-        reason = "needs the vectors and packages of ../shared"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason)
-        pytest.skip(reason)
+    require((folder / "vectors").is_dir(), "the vectors and packages of ../shared")
     return folder

@@ -11,6 +11,7 @@ import pytest
 
 from etslab.build import ROOT, build
 from sign_update.cli import keyring
+from support.needs import require
 from support.tool import PRODUCT, make_key, sign_update
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -94,10 +95,9 @@ def run_block(folder, lines):
         program, *arguments = shlex.split(os.path.expandvars(line), comments=True)
         if program == "sign-update":
             sign_update(*arguments)
-        elif OPENSSL.exists():
-            subprocess.run([OPENSSL, *arguments], check=True)
         else:
-            pytest.skip("needs tools/setup/hsm.sh openssl")
+            require(OPENSSL.exists(), "OpenSSL 3.5: run tools/setup/hsm.sh openssl")
+            subprocess.run([OPENSSL, *arguments], check=True)
 
 
 @pytest.mark.parametrize("lines", list(blocks()))

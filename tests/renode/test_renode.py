@@ -1,13 +1,12 @@
 """Both boards' binaries in Renode, as a check on our own emulator."""
 
-import os
-
 import pytest
 
 from etslab import renode
 from sign_update.board import board_names
 from sign_update.sim import application
 from support.emulated import Device, Product
+from support.needs import require
 
 
 class Probe:
@@ -19,11 +18,7 @@ class Probe:
 
 @pytest.fixture(scope="module", autouse=True)
 def _installed():
-    if renode.program() is None:
-        reason = "needs Renode: run tools/setup/renode.sh"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason)
-        pytest.skip(reason)
+    require(renode.program(), "Renode: run tools/setup/renode.sh")
 
 
 @pytest.mark.parametrize("name", board_names())

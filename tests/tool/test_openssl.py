@@ -8,13 +8,17 @@ from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 
 from etslab.build import ROOT
 from sign_update import api
+from support.needs import require
 from support.tool import make_key, sign, sign_update
 
 PROGRAM = ROOT / "build/tools/openssl/bin/openssl"
 SIGNING = ["ml-dsa-44", "ml-dsa-65", "ml-dsa-87", "ed25519", "ecdsa-p256"]
 KEMS = ["ml-kem-768", "ml-kem-1024"]
 
-pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="needs tools/setup/hsm.sh openssl")
+
+@pytest.fixture(autouse=True)
+def _installed():
+    require(PROGRAM.exists(), "OpenSSL 3.5: run tools/setup/hsm.sh openssl")
 
 
 def openssl(arguments, *, check=True):

@@ -1,0 +1,11 @@
+"""What a test cannot run without."""
+
+import os
+
+import pytest
+
+
+def require(present, what):
+    """Skip the test unless `present`. In CI nothing may be missing, so there it fails."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
