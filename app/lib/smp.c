@@ -17,6 +17,9 @@ BUILD_ASSERT(!IS_ENABLED(CONFIG_IMG_ERASE_PROGRESSIVELY),
              "etsboot needs CONFIG_IMG_ERASE_PROGRESSIVELY=n: a package may reach into the sector "
              "of the slot's trailer");
 
+BUILD_ASSERT(ETS_OVERWRITE || IS_ENABLED(CONFIG_MCUBOOT_BOOTLOADER_MODE_SWAP_USING_OFFSET),
+             "etsboot needs MCUboot's swap-using-offset mode, or uploads land in the wrong place");
+
 #define OUTCOME_FORMAT 1
 /* For this long after a chunk, the slot is the uploader's. */
 #define UPLOAD_PATIENCE K_MINUTES(5)
@@ -59,9 +62,8 @@ static enum mgmt_cb_return check_chunk(uint32_t event, enum mgmt_cb_return previ
 
     /* Zephyr compares with the whole slot, and would find out only at the end. */
     if (check->action->size > ets_update_limit()) {
-        *group = MGMT_GROUP_ID_IMAGE;
-        *error = IMG_MGMT_ERR_INVALID_IMAGE_TOO_LARGE;
-        return MGMT_CB_ERROR_ERR;
+        *error = MGMT_ERR_ENOMEM; /* with an error of the group, it would send an offset too */
+        return MGMT_CB_ERROR_RC;
     }
     K_SPINLOCK(&lock)
     {

@@ -5,6 +5,7 @@
 
 #include <zephyr/logging/log.h>
 #include <zephyr/net/socket.h>
+#include <zephyr/net/tls_credentials.h>
 
 LOG_MODULE_DECLARE(etsboot, CONFIG_ETSBOOT_LOG_LEVEL);
 

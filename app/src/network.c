@@ -1,5 +1,7 @@
 /* Points the pull client at the server that Kconfig names. The board's configuration brings the
  * network up; until it has, polls fail and back off. */
+#include <stddef.h>
+
 #include <zephyr/net/tls_credentials.h>
 #include <zephyr/sys/util.h>
 

@@ -72,8 +72,11 @@ static void hide_secrets(void)
     ets_board_lock();
 }
 
-static void run_core(void)
+static void run_core_once(void)
 {
+    if (verdict != 0) {
+        return;
+    }
     /* An interrupt would put shares side by side on a second stack. */
     const unsigned int interrupts = irq_lock();
 
@@ -91,7 +94,7 @@ fih_ret boot_go_hook(struct boot_rsp *response)
 {
     static struct image_header header;
 
-    run_core();
+    run_core_once();
     if (verdict != ETS_OK || ets_image_approved(&image) != ETS_OK) {
         FIH_RET(FIH_FAILURE);
     }
@@ -119,18 +122,20 @@ fih_ret __wrap_boot_go(struct boot_rsp *response)
     FIH_RET(FIH_FAILURE);
 }
 
-void mcuboot_status_change(mcuboot_status_type_t status)
+void ets_hook_secure(void)
 {
-    if (status == MCUBOOT_STATUS_STARTUP) {
-        return;
-    }
     /* A button enters recovery before the hook is called. The core still runs first, so that an
      * upload never lands in the middle of a swap. */
-    if (verdict == 0) {
-        run_core();
-    }
+    run_core_once();
     hide_secrets();
     require(ets_board_check_lock());
+}
+
+void mcuboot_status_change(mcuboot_status_type_t status)
+{
+    if (status != MCUBOOT_STATUS_STARTUP) {
+        ets_hook_secure();
+    }
     if (status == MCUBOOT_STATUS_BOOTABLE_IMAGE_FOUND) {
         require(verdict);
         require(ets_image_approved(&image));

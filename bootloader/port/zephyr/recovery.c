@@ -37,6 +37,15 @@ static const struct flash_area areas[] = {
 const struct flash_area *flash_map = areas;
 const int flash_map_entries = ARRAY_SIZE(areas);
 
+/* Every way into recovery opens the UART with this call, which the linker diverts. */
+int __real_boot_console_init(void);
+
+int __wrap_boot_console_init(void)
+{
+    ets_hook_secure();
+    return __real_boot_console_init();
+}
+
 /* Where an upload goes; the linker puts this in the place of MCUboot's choice. Clients send image 0
  * by default, and 1 means the same: the primary slot. For image 2, MCUboot adds the offset. */
 int __wrap_flash_area_id_from_direct_image(int image)

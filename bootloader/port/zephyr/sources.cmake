@@ -1,5 +1,5 @@
 # The port inside MCUboot. No file of MCUboot's is changed: it calls the port through its hooks,
-# and the linker diverts the two functions for which it has none.
+# and the linker diverts the few functions for which it has none.
 set(port "${CMAKE_CURRENT_LIST_DIR}")
 
 zephyr_library_sources("${port}/hook.c" "${port}/services.c")
@@ -13,5 +13,5 @@ zephyr_library_include_directories("${ETS_ROOT}/bootloader/port/baremetal")
 
 if(CONFIG_MCUBOOT_SERIAL)
   zephyr_library_sources("${port}/recovery.c")
-  zephyr_ld_options(-Wl,--wrap=flash_area_id_from_direct_image)
+  zephyr_ld_options(-Wl,--wrap=flash_area_id_from_direct_image -Wl,--wrap=boot_console_init)
 endif()

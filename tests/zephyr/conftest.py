@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+
+from etslab.renode import Renode
+from support.zephyr import Build, Device
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--zephyr-build",
+        metavar="DIR",
+        help="a finished `west build` of app/: with --sysbuild for a board, or for native_sim",
+    )
+
+
+def folder_of(config):
+    given = config.getoption("--zephyr-build", None)
+    return Path(given).resolve() if given else None
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test that needs a kind of build runs only when it is given one."""
+    missing = {"build", "native_build"}
+    if folder := folder_of(config):
+        if (folder / "zephyr/zephyr.exe").exists():
+            missing.remove("native_build")
+        elif (folder / "factory.hex").exists() and (folder / "etsboot.txt").exists():
+            missing.remove("build")
+        else:
+            raise pytest.UsageError(f"{folder} has neither factory.hex nor zephyr/zephyr.exe")
+    here = Path(__file__).parent
+    dropped = [i for i in items if here in i.path.parents and missing & set(i.fixturenames)]
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = [item for item in items if item not in dropped]
+
+
+@pytest.fixture(scope="session")
+def build(pytestconfig):
+    return Build(folder_of(pytestconfig))
+
+
+@pytest.fixture(scope="session")
+def native_build(pytestconfig):
+    return folder_of(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def board_in_renode(build, tmp_path_factory):
+    with Renode(build.board) as renode:
+        yield Device(renode, build, tmp_path_factory.mktemp("renode") / "port")
+
+
+@pytest.fixture
+def device(board_in_renode):
+    """The board, fresh from the factory and about to boot."""
+    board_in_renode.provision()
+    yield board_in_renode
+    print("\n".join(line for line in board_in_renode.log.splitlines() if ": " in line))
+
+
+@pytest.fixture(scope="session")
+def update(build, tmp_path_factory):
+    """The application again, under the version `build.later`."""
+    return build.sign(tmp_path_factory.mktemp("update") / "update.bin", build.later)

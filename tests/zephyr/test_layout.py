@@ -1,0 +1,110 @@
+"""What can be checked without Zephyr: the overlays, the layout rules and west.yml."""
+
+import re
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from etslab.build import ROOT
+from sign_update.board import load_board
+
+PARTITIONS = {
+    "boot_partition": "bootloader",
+    "ets_identity_partition": "identity",
+    "ets_key_partition": "key",
+    "ets_state_partition": "state",
+    "slot0_partition": "primary",
+    "slot1_partition": "secondary",
+    "storage_partition": "storage",
+}
+BOARDS = sorted(path.parents[1].name for path in ROOT.glob("boards/*/zephyr/board.overlay"))
+KIB = 1024
+
+
+def test_both_boards_have_an_overlay():
+    assert {"nrf52840dk", "stm32f4_disco"} <= set(BOARDS)
+
+
+@pytest.mark.parametrize("name", BOARDS)
+def test_the_overlay_agrees_with_board_toml(name):
+    board = load_board(name)
+    overlay = (board.folder / "zephyr/board.overlay").read_text()
+    overlay = re.sub(r"DT_SIZE_K\((\d+)\)", lambda size: str(int(size[1]) * KIB), overlay)
+    partitions = re.findall(r"(\w+): partition@(\w+) {[^}]*reg = <(\w+) (\w+)>", overlay)
+
+    assert all(int(unit, 16) == int(offset, 0) for _, unit, offset, _ in partitions)
+    assert {
+        PARTITIONS[label]: (board.flash.start + int(offset, 0), int(size, 0))
+        for label, _, offset, size in partitions
+    } == {name: (area.address, area.size) for name, area in board.areas.items()}
+    assert f"write-block-size = <{board.write_size}>" in overlay
+    for area in ("state", "primary", "secondary"):
+        assert f"erase-block-size = <{board.areas[area].sector_size}>" in overlay
+
+
+def check_rules(board_name, **changes):
+    """Compile the rules against a board's layout, and return the compiler's complaints."""
+    board = load_board(board_name)
+    values = {"OVERWRITE": 0}
+    for name, area in board.areas.items():
+        values |= {
+            f"{name.upper()}_OFFSET": area.address - board.flash.start,
+            f"{name.upper()}_SIZE": area.size,
+            f"{name.upper()}_SECTOR_SIZE": area.sector_size,
+            f"{name.upper()}_WRITE_SIZE": board.write_size,
+            f"{name.upper()}_IS_INTERNAL": 1,
+        }
+    assert set(changes) <= set(values)
+    lines = [f"#define {name} {value}" for name, value in (values | changes).items()]
+    for fact in ("OFFSET", "SIZE", "SECTOR_SIZE", "WRITE_SIZE", "IS_INTERNAL"):
+        lines.append(f"#define ETS_{fact}(area) area##_{fact}")
+    lines += ["#define ETS_OVERWRITE OVERWRITE", '#include "port/zephyr/layout_rules.h"']
+    command = ["cc", "-fsyntax-only", "-xc", "-", "-Ibootloader", "-Ibootloader/include"]
+    result = subprocess.run(
+        command, input="\n".join(lines), cwd=ROOT, capture_output=True, text=True, check=False
+    )
+    assert bool(result.returncode) == bool(result.stderr)
+    return [line for line in result.stderr.splitlines() if "error:" in line]
+
+
+@pytest.mark.parametrize("name", BOARDS)
+@pytest.mark.parametrize("overwrite", [0, 1])
+def test_the_boards_keep_the_rules(name, overwrite):
+    assert check_rules(name, OVERWRITE=overwrite) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"SECONDARY_SECTOR_SIZE": 2 * KIB}, "sectors must not be larger than the secondary"),
+        ({"SECONDARY_SIZE": 4 * KIB}, "at least two sectors"),
+        ({"STATE_SECTOR_SIZE": 256}, "the state area needs an erase-block-size"),
+        ({"STATE_SIZE": 60 * KIB}, "an even number of sectors"),
+        ({"PRIMARY_SIZE": 375 * KIB}, "the primary slot must start and end on a sector"),
+        ({"PRIMARY_WRITE_SIZE": 64}, "at most 32"),
+        ({"SECONDARY_WRITE_SIZE": 8}, "must not exceed the primary"),
+        ({"KEY_IS_INTERNAL": 0}, "only the secondary slot may be outside"),
+        ({"SECONDARY_IS_INTERNAL": 0, "OVERWRITE": 1}, "cannot revert"),
+        ({"KEY_OFFSET": 0x35002, "KEY_SIZE": 16 * KIB}, "4-byte aligned"),
+        ({"KEY_SIZE": 24 * KIB}, "the KEY and PRIMARY areas overlap"),
+    ],
+)
+def test_a_bad_layout_fails_with_its_reason(changes, reason):
+    (complaint,) = check_rules("nrf52840dk", **changes)
+    assert reason in complaint
+
+
+def test_west_pins_the_locked_sources():
+    projects = yaml.safe_load((ROOT / "west.yml").read_text())["manifest"]["projects"]
+    pinned = {
+        project["path"]: (project["url"], project["revision"])
+        for project in projects
+        if project["name"].startswith("etsboot-")
+    }
+    locked = tomllib.loads((ROOT / "sources.lock").read_text())
+    assert pinned == {
+        f"modules/etsboot/{name}": (source["upstream"], source["commit"])
+        for name, source in locked.items()
+    }

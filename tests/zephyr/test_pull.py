@@ -1,0 +1,129 @@
+"""The application on native_sim pulls an update, and the bare-metal bootloader installs it.
+
+For a build with TLS, the server's certificate and key are in server.pem, beside the root's file.
+"""
+
+import random
+import re
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from sign_update.fleet.server import Server, tls_context
+from sign_update.memory import Memory
+from support.emulated import Device, Product
+from support.zephyr import read_settings, run_tool, wait_until
+
+BODY = random.Random(1).randbytes(200_000)
+PIECE = 70_000
+SIMULATED_FLASH = 2 * 1024 * 1024
+
+
+class Relay:
+    """Stands between the device and the server. After PIECE bytes of answers it drops the
+    connection, and after as many more it goes silent."""
+
+    def __init__(self, port, server):
+        self.listener = socket.create_server(("127.0.0.1", port))
+        self.server, self.passed, self.troubles = server, 0, ["drop", "silence"]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near = self.listener.accept()[0]
+                far = socket.create_connection(self.server)
+                for job in (self._requests, self._answers):
+                    threading.Thread(target=job, args=(near, far), daemon=True).start()
+
+    def _requests(self, near, far):
+        with near, far, suppress(OSError):
+            while data := near.recv(4096):
+                far.sendall(data)
+
+    def _answers(self, near, far):
+        with suppress(OSError):
+            while data := far.recv(4096):
+                near.sendall(data)
+                self.passed += len(data)
+                if self.troubles and self.passed > PIECE * (3 - len(self.troubles)):
+                    if self.troubles.pop(0) == "silence":
+                        return
+                    break
+            near.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.fixture
+def options(native_build):
+    options = read_settings(native_build / "zephyr/.config")
+    assert options["CONFIG_APP_PULL_HOST"] in ("127.0.0.1", "localhost"), "needs a loopback server"
+    return options
+
+
+@contextmanager
+def serving(site, options):
+    tls = None
+    if "CONFIG_APP_PULL_TLS" in options:
+        tls = tls_context(Path(options["CONFIG_APP_PULL_CA"]).with_name("server.pem"), None)
+    with Server(site, "127.0.0.1", 0, tls) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        relay = Relay(int(options["CONFIG_APP_PULL_PORT"]), server.server_address)
+        with relay.listener:
+            yield relay
+            relay.listener.shutdown(socket.SHUT_RDWR)
+        server.shutdown()
+
+
+@contextmanager
+def powered(native_build, flash):
+    """Run the application, and yield a function that gives its log. Leaving is a power cut."""
+    log = flash.with_suffix(".log")
+    command = [native_build / "zephyr/zephyr.exe", f"--flash={flash}"]
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, stdout=output, stderr=output) as process,
+    ):
+        try:
+            yield log.read_text
+        finally:
+            process.kill()
+            print(log.read_text())
+
+
+def test_pull_through_a_dropped_connection_and_a_restart(native_build, options, tmp_path):
+    product = Product("nrf52840dk")
+    board, flash = product.board, tmp_path / "flash.bin"
+    update = product.release("2.0.0", BODY)
+    (tmp_path / "update.bin").write_bytes(update)
+    run_tool("sign-update", "publish", tmp_path / "update.bin", tmp_path / "site")
+    flash.write_bytes(product.image().read(0, SIMULATED_FLASH, 0xFF))
+    start = board.areas["secondary"].address + board.update_offset
+
+    def stored(offset):
+        return flash.read_bytes()[start + offset :][:64] == update[offset:][:64]
+
+    with serving(tmp_path / "site", options) as relay:
+        with powered(native_build, flash) as log:
+            wait_until(lambda: not relay.troubles and stored(PIECE * 3 // 2), "the second piece")
+            assert "pull: link-failed" in log()
+        assert not stored(len(BODY))
+
+        with powered(native_build, flash) as log:
+            wait_until(lambda: "pull: ready" in log(), "the rest")
+        # Had either attempt begun again from 0, a whole piece would have come twice.
+        assert relay.passed < len(update) + PIECE
+
+        device = Device(board, Memory([(0, flash.read_bytes()[: len(board.flash)])]))
+        report = device.boot()
+        assert (report.action, report.version) == ("installed", "2.0.0+0")
+        assert device.runs(BODY)
+
+        installed = device.machine.flash.read(0, len(board.flash))
+        flash.write_bytes(bytes(installed).ljust(SIMULATED_FLASH, b"\xff"))
+        with powered(native_build, flash) as log:
+            wait_until(lambda: "pull: up-to-date" in log(), "the next poll")
+            assert re.search(r"running 2\.0\.0\+0 on trial.*confirmed", log(), re.DOTALL)
