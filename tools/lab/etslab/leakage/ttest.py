@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
-from scalib.config import Config
-from scalib.metrics import MTtest, Ttest
+from scalib.config import Config  # type: ignore[import-untyped]
+from scalib.metrics import MTtest, Ttest  # type: ignore[import-untyped]
 
 from etslab.leakage.acquisition import Acquisition
 from etslab.leakage.device import TargetError
