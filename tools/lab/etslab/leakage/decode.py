@@ -3,7 +3,7 @@
 import ctypes
 from typing import Any
 
-import capstone  # type: ignore[import-untyped]
+import capstone
 from capstone import arm_const as arm
 
 from etslab.leakage.device import TargetError
