@@ -1,6 +1,5 @@
 """Fleet releases, from the registry to the primary slot."""
 
-import os
 
 import pytest
 
@@ -15,12 +14,12 @@ from sign_update.fleet.site import _write_index as write_index
 from sign_update.keys import save_private_key
 from sign_update.package.proof import MAX_DEPTH, record_size
 from support import fleet
+from support.needs import require
 
 
 @pytest.fixture
 def nginx():
-    if not nginx_program():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs nginx")
+    require(nginx_program(), "nginx")
 
 
 @pytest.fixture
