@@ -33,7 +33,7 @@ test) list=$test ;;
 *) echo "usage: $0 build|test" >&2 && exit 2 ;;
 esac
 
-missing=$(echo "$list" | while read -r package witness; do
+missing=$(cd / && echo "$list" | while read -r package witness; do
     [ -z "$package" ] || [ -e "$witness" ] || command -v "$witness" >/dev/null ||
         dpkg-query -Wf '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
         echo "$package"
