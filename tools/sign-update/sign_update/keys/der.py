@@ -106,7 +106,8 @@ def to_pem(label: str, data: bytes) -> bytes:
 
 def pem_blocks(text: str) -> list[tuple[str, str]]:
     """The label and body of each whole block. Text around the blocks is ignored."""
-    pattern = r"-----BEGIN ([A-Z0-9 ]{1,64})-----((?:[^-]|-(?!-))*+)-----END \1-----"
+    # No possessive quantifier: Debian 12's Python 3.11.2 matches those wrongly.
+    pattern = r"-----BEGIN ([A-Z0-9 ]{1,64})-----([^-]*(?:-[^-]+)*)-----END \1-----"
     return [(label.upper(), body) for label, body in re.findall(pattern, text, re.IGNORECASE)]
 
 
