@@ -45,7 +45,7 @@ build/.test-ready: build/.build-ready requirements-test.txt
 OUT = build/$(notdir $(BOARD:/=))
 
 firmware: build/.build-ready
-	@cmake -S . -B '$(OUT)' -G Ninja --toolchain cmake/cortex-m4.cmake --log-level=WARNING \
+	@cmake -S . -B '$(OUT)' -G Ninja --toolchain cmake/cortex-m4.cmake --no-warn-unused-cli \
 	  -DETS_PYTHON=$(PYTHON) '-DETS_BOARD=$(BOARD)' '-DETS_SIGNATURE=$(SIGNATURE)' \
 	  '-DETS_KEM=$(KEM)' '-DETS_SHARES=$(SHARES)' '-DETS_VERIFICATIONS=$(VERIFICATIONS)' \
 	  '-DETS_MODE=$(MODE)' '-DETS_KERNELS=$(KERNELS)' >/dev/null

@@ -49,7 +49,8 @@ def build(project: str, target: Target = "host", **options: str | int) -> Path:
     """
     defines = sorted(f"-DETS_{name.upper()}={value}" for name, value in options.items())
     tag = hashlib.sha256(repr(defines).encode()).hexdigest()[:8]
-    folder = ROOT / "build/variants" / f"{project.replace('/', '-')}-{target}-{tag}"
+    name = "firmware" if project == "." else project.replace("/", "-")
+    folder = ROOT / "build/variants" / f"{name}-{target}-{tag}"
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
