@@ -59,7 +59,9 @@ static uint32_t poll_once(void)
 static void run(void *unused_1, void *unused_2, void *unused_3)
 {
     for (;;) {
-        k_sem_take(&woken, K_SECONDS(poll_once()));
+        const uint32_t wait_s = poll_once(); /* K_SECONDS() evaluates its argument twice */
+
+        k_sem_take(&woken, K_SECONDS((int64_t)wait_s));
     }
 }
 

@@ -8,6 +8,7 @@ import re
 import socket
 import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -110,6 +111,10 @@ def test_pull_through_a_dropped_connection_and_a_restart(native_build, options, 
         with powered(native_build, flash) as log:
             wait_until(lambda: not relay.troubles and stored(PIECE * 3 // 2), "the second piece")
             assert "pull: link-failed" in log()
+
+            port = re.search(r"pseudotty: (\S+)", log())[1]
+            upload = ["--port", port, "--timeout", 30, "image", "upload", tmp_path / "update.bin"]
+            assert "rc=10" in run_tool("smpmgr", *upload, status=1)  # busy
         assert not stored(len(BODY))
 
         with powered(native_build, flash) as log:
@@ -127,3 +132,5 @@ def test_pull_through_a_dropped_connection_and_a_restart(native_build, options, 
         with powered(native_build, flash) as log:
             wait_until(lambda: "pull: up-to-date" in log(), "the next poll")
             assert re.search(r"running 2\.0\.0\+0 on trial.*confirmed", log(), re.DOTALL)
+            time.sleep(1)  # the next poll is several seconds off
+            assert log().count("pull:") == 1

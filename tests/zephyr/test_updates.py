@@ -2,6 +2,7 @@
 
 import pytest
 
+from sign_update.board import TRAILER_SIZE
 from support.zephyr import run_tool
 
 
@@ -110,14 +111,32 @@ def test_a_power_cut_in_the_swap_is_resumed(build, device, update):
     device.expect(f"example: running {build.later}")
 
 
-def test_smp_refuses_a_package_too_large_to_install(build, device, tmp_path):
-    slot = device.areas["secondary"].size - build.update_offset
-    room = min(device.areas["primary"].size, slot)
-    small = build.sign(tmp_path / "small.bin", build.later, build.hanging_firmware())
-    padding = bytes(room - small.stat().st_size)
-    large = build.sign(tmp_path / "large.bin", build.later, build.hanging_firmware() + padding)
+def of_size(build, path, firmware, excess):
+    """A package of `firmware`, padded to the largest that can be installed, and `excess` more."""
+    areas = build.board.areas
+    limit = min(areas["primary"].size, areas["secondary"].size - build.update_offset) - TRAILER_SIZE
+    spare = limit - build.sign(path, build.later, firmware).stat().st_size
+    for _ in range(2):  # a larger size takes more bytes of the manifest
+        spare -= build.sign(path, build.later, firmware + bytes(spare + excess)).stat().st_size
+        spare += limit + excess
+    assert path.stat().st_size == limit + excess
+    return path
+
+
+def test_smp_refuses_a_package_one_byte_too_large(build, device, tmp_path):
+    package = of_size(build, tmp_path / "large.bin", build.application, 1)
     device.expect("example: ready")
     before = device.read("secondary")
 
-    assert "rc=2" in device.smpmgr("image", "upload", large, status=1)  # no room
+    assert "rc=2" in device.smpmgr("image", "upload", package, status=1)  # no room
     assert device.read("secondary") == before
+
+
+def test_the_largest_package_shares_a_sector_with_the_trailer(build, device, tmp_path):
+    if build.board.name != "stm32f4_disco":
+        pytest.skip("matters where that sector is large")
+    package = of_size(build, tmp_path / "largest.bin", build.application, 0)
+    device.expect("example: ready")
+
+    report = device.upload(package)
+    assert (report["outcome"], report["running"]) == ("confirmed", build.later)
