@@ -1,6 +1,5 @@
 """Fleet releases, from the registry to the primary slot."""
 
-
 import pytest
 
 from etslab import fleet_rollout
