@@ -100,6 +100,16 @@ static ets_status write_bank(const ets_state *state, const ets_source *copy,
     return write_record(state->bank + ets_log_start(shape), &state->last);
 }
 
+/* Were a glitch to have the live bank erased, the other would bring back an older floor. */
+static ets_status check_live_bank(const ets_state *state)
+{
+    uint32_t generation = ~state->generation;
+
+    ETS_TRY(ets_flash_read(ETS_AREA_STATE, state->bank + offsetof(ets_bank_header, generation),
+                           &generation, sizeof generation));
+    return generation == state->generation ? ETS_OK : ETS_ERR_FAULT;
+}
+
 /* Moves to the other bank. The live one is not touched, so a cut at any point loses nothing. */
 static ets_status switch_bank(ets_state *state, const ets_journal *journal, const ets_source *copy,
                               const uint8_t *fingerprint, const ets_record *record)
@@ -107,6 +117,7 @@ static ets_status switch_bank(ets_state *state, const ets_journal *journal, cons
     ets_state moved = *state;
     ets_status status = ETS_ERR_FLASH;
 
+    ETS_TRY(check_live_bank(state));
     moved.journal = *journal;
     moved.generation++;
     moved.bank = ets_bank_size() - state->bank;

@@ -43,6 +43,13 @@ def test_the_shortcuts_change_no_result():
     assert Result.FORGERY_BOOTED in {fault.result for fault in exact}
 
 
+def test_no_fault_in_recording_a_refusal_lowers_the_floor():
+    coverage = Coverage(1 << 30, "write_record|ets_state_append", 1 << 30)
+    tally = attack(make_target("falcon-1024", "old release"), coverage)
+    assert tally.hits == []
+    assert tally.results.total() > 50
+
+
 def test_it_blocks_are_followed():
     state = thumb.decode(bytes.fromhex("06bf0000"), 0).opens_it  # itte eq
     zero_flag, taken = 1 << 30, []
