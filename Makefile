@@ -14,7 +14,7 @@ PIP := $(PYTHON) -m pip install --quiet --constraint constraints.txt
 export PATH := $(VENV)/bin:$(PATH)
 
 CAMPAIGNS := bench leakage faults power-cuts kems fleet-bench fleet-rollout
-.PHONY: help demo firmware test lint format test-zephyr test-hsm clean $(CAMPAIGNS)
+.PHONY: help demo firmware test lint format test-zephyr clean $(CAMPAIGNS)
 
 help:
 	@echo 'make demo       sign, update and boot an emulated device'
@@ -23,7 +23,6 @@ help:
 	@echo '                  VERIFICATIONS=$(VERIFICATIONS) MODE=$(MODE) KERNELS=$(KERNELS)'
 	@echo 'make test       the linters and the tests'
 	@echo 'make lint       the quick linters; `make format` mends the layout'
-	@echo 'make test-hsm   signing in a PKCS#11 token'
 	@echo 'make test-zephyr ZEPHYR_BUILD=DIR   update scenarios on a finished Zephyr build'
 	@echo 'Long campaigns, which take their options in ARGS: $(CAMPAIGNS)'
 
@@ -71,13 +70,9 @@ format: build/.test-ready
 
 test: lint
 	tools/setup/renode.sh
-	@if command -v micromamba >/dev/null; then tools/setup/hsm.sh openssl; fi
+	tools/setup/hsm.sh
 	$(PYTHON) -m etslab.tidy
 	$(PYTHON) -m pytest -q -n auto $(ARGS)
-
-test-hsm: build/.test-ready
-	tools/setup/hsm.sh
-	$(PYTHON) -m pytest -q -n auto tests/tool tests/policy $(ARGS)
 
 test-zephyr: build/.test-ready
 	@test -n '$(ZEPHYR_BUILD)' || { echo 'Usage: make test-zephyr ZEPHYR_BUILD=DIR' >&2; exit 2; }

@@ -96,7 +96,7 @@ def run_block(folder, lines):
         if program == "sign-update":
             sign_update(*arguments)
         else:
-            require(OPENSSL.exists(), "OpenSSL 3.5: run tools/setup/hsm.sh openssl")
+            require(OPENSSL.exists(), "OpenSSL 3.5: run tools/setup/hsm.sh")
             subprocess.run([OPENSSL, *arguments], check=True)
 
 

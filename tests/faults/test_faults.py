@@ -1,7 +1,5 @@
 """The short form of `make faults`: every instruction of the code that decides, and a sample."""
 
-from itertools import islice
-
 import pytest
 
 from etslab.faults import thumb
@@ -10,7 +8,7 @@ from etslab.faults.forgeries import make_target
 from etslab.faults.victim import Result
 
 SHORT = Coverage(every=2000, always=DECISIONS, kernel_every=200_000)
-GATE = Coverage(every=1 << 30, always="ets_tally_signature|run_pass", kernel_every=1 << 30)
+GATE = Coverage(every=1 << 30, always="ets_tally_", kernel_every=1 << 30)
 
 
 @pytest.mark.parametrize(
@@ -29,16 +27,16 @@ def test_no_fault_is_a_hit(signature, forgery):
 
 @pytest.mark.parametrize(
     ("forgery", "result"),
-    [("bad signature", Result.KEY_REACHED), ("changed primary image", Result.FORGERY_BOOTED)],
+    [("bad signature", Result.KEY_REACHED), ("old primary image", Result.FORGERY_BOOTED)],
 )
 def test_one_verification_is_not_enough(forgery, result):
     walk = Walk(make_target("falcon-1024", forgery, control=True), GATE)
-    assert any(fault.result is result for fault in walk.faults())
+    assert any((fault.what, fault.result) == ("skipped", result) for fault in walk.faults())
 
 
 def test_the_shortcuts_change_no_result():
-    target = make_target("falcon-1024", "changed primary image", control=True)
-    quick, exact = (list(islice(Walk(target, GATE, exact=e).faults(), 400)) for e in (False, True))
+    target = make_target("falcon-1024", "old primary image", control=True)
+    quick, exact = (list(Walk(target, GATE, exact=exact).faults()) for exact in (False, True))
     assert quick == exact
     assert Result.FORGERY_BOOTED in {fault.result for fault in exact}
 

@@ -8,11 +8,11 @@ from unittest import mock
 from urllib.parse import quote
 
 import pkcs11
-import pytest
 from pkcs11 import Attribute, KeyType
 
 from etslab.build import ROOT
 from sign_update.keys import der, encoding
+from support.needs import require
 
 MODULE = ROOT / "build/tools/kryoptic/libkryoptic_pkcs11.so"
 LABEL = "release keys"
@@ -35,8 +35,7 @@ def uri(label, query=""):
 @contextmanager
 def new_token(folder, algorithms):
     """A token with one key pair for each algorithm, labelled with its name, made inside it."""
-    if not MODULE.exists():
-        pytest.skip("needs the token that tools/setup/hsm.sh builds")
+    require(MODULE.exists(), "the token that tools/setup/hsm.sh builds")
     with mock.patch.dict(os.environ, KRYOPTIC_CONF=str(folder / "token.sql")):
         library = pkcs11.lib(str(MODULE))
         try:

@@ -22,7 +22,7 @@ def call(*command, **keywords):
 def wheel():
     """Built from the source archive, so that both are checked."""
     call(sys.executable, "-m", "hatchling", "build", "-t", "sdist", "-d", Path.cwd(), cwd=ROOT)
-    shutil.unpack_archive(next(Path().glob("*.tar.gz")), "unpacked", filter="data")
+    shutil.unpack_archive(next(Path().glob("*.tar.gz")), "unpacked")
     [source] = Path("unpacked").iterdir()
     call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd(), cwd=source)
     return next(Path().glob("*.whl"))

@@ -18,7 +18,7 @@ KEMS = ["ml-kem-768", "ml-kem-1024"]
 
 @pytest.fixture(autouse=True)
 def _installed():
-    require(PROGRAM.exists(), "OpenSSL 3.5: run tools/setup/hsm.sh openssl")
+    require(PROGRAM.exists(), "OpenSSL 3.5: run tools/setup/hsm.sh")
 
 
 def openssl(arguments, *, check=True):

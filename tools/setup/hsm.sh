@@ -2,8 +2,7 @@
 # Installs the two independent checks of key handling under build/tools/:
 #   openssl/   OpenSSL 3.5 from conda-forge, which has ML-DSA and ML-KEM
 #   kryoptic/  a PKCS#11 software token that signs with ML-DSA, built from its crate
-# `hsm.sh openssl` stops after the first, which takes seconds and needs only micromamba.
-# The token also needs cargo, pkg-config, libclang and SQLite's headers.
+# Both need micromamba, and the token also cargo. Without them their tests skip, except in CI.
 set -eu
 
 KRYOPTIC=1.5.4
@@ -11,7 +10,9 @@ tools=$(cd "$(dirname "$0")/../.." && pwd)/build/tools
 token=$tools/kryoptic/libkryoptic_pkcs11.so
 
 need() {
-    command -v "$1" >/dev/null || { echo "$0: install $1 first" >&2; exit 1; }
+    command -v "$1" >/dev/null && return
+    echo "$1 is not installed, so some tests of key handling will be skipped." >&2
+    exit 0
 }
 
 install_openssl() { # VERSION FOLDER
@@ -21,12 +22,8 @@ install_openssl() { # VERSION FOLDER
 }
 
 install_openssl 3.5 "$tools/openssl"
-if [ "${1:-}" = openssl ] || [ -f "$token" ]; then
-    exit 0
-fi
-
+[ -f "$token" ] && exit 0
 need cargo
-need pkg-config
 
 # The token gets OpenSSL 4. Python has loaded the system's libcrypto.so.3 by the time that it loads
 # the token, and the loader would take that for any other library of the same name.
