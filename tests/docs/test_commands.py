@@ -11,6 +11,7 @@ import pytest
 
 from etslab.build import ROOT, build
 from sign_update.cli import keyring
+from sign_update.fleet.server import Server
 from support.needs import require
 from support.tool import PRODUCT, make_key, sign_update
 
@@ -59,6 +60,8 @@ def stock(tmp_path_factory):
         sign_update("sign", *config, "-v", "1.1.0", "app.bin", "update.bin")
         images = ("--bootloader", "bootloader.hex", "--image", "factory.bin")
         sign_update("provision", *config, *images, "--device-key", "device.pem", "-o", "flash.hex")
+    (folder / "build").mkdir()
+    shutil.copy(folder / "update.bin", folder / "build")
     return folder
 
 
@@ -70,6 +73,7 @@ def workspace(stock, tmp_path, monkeypatch):
     monkeypatch.setenv("KEY_PASSPHRASE", "a long passphrase")
     monkeypatch.setattr(keyring, "_require_terminal", lambda *_: None)
     monkeypatch.setattr(keyring, "_prompt", lambda *_, **__: b"a long passphrase")
+    monkeypatch.setattr(Server, "serve_forever", lambda _: None)
     return tmp_path
 
 
@@ -93,7 +97,9 @@ def run_block(folder, lines):
         (folder / name).unlink(missing_ok=True)  # the block makes its own
     for line in lines:
         program, *arguments = shlex.split(os.path.expandvars(line), comments=True)
-        if program == "sign-update":
+        if arguments[0] == "serve":
+            sign_update(*(word for word in arguments if word != "&"), "--port", 0)
+        elif program == "sign-update":
             sign_update(*arguments)
         else:
             require(OPENSSL.exists(), "OpenSSL 3.5: run tools/setup/hsm.sh")
