@@ -115,9 +115,7 @@ class HostDevice:
         target: Target = "sanitized",
         mode: str = "swap",
         project: str = PROJECT,
-        path: Path | None = None,
     ) -> None:
-        """`path` keeps the device's file, for another program to open."""
         self.product = product
         self.flash = flash = flash or Flash()
         key = product.device_key
@@ -133,7 +131,7 @@ class HostDevice:
             erased_value=flash.erased_value,
         )
         self._folder = tempfile.TemporaryDirectory()
-        self.path = path or Path(self._folder.name) / "device"
+        self.path = Path(self._folder.name) / "device"
         self._create()
         for area, data in area_contents(self.build, product.identity, image, key).items():
             self.write(area, 0, data)

@@ -11,9 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sign_update.errors import SignUpdateError
-
-TRAILER_SIZE = 128
-"""Bytes at the end of each slot that are kept for MCUboot's trailer."""
+from sign_update.trailer import TRAILER_SIZE
 
 _REQUIRED_AREAS = ("bootloader", "identity", "key", "state", "primary", "secondary")
 _ERASED_AREAS = ("state", "primary", "secondary", "storage")

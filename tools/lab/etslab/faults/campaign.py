@@ -46,8 +46,6 @@ class Fault(NamedTuple):
 
 @dataclass
 class Tally:
-    instructions: int = 0
-    """Executed outside the kernels."""
     results: Counter[Result] = field(default_factory=Counter)
     hits: list[Fault] = field(default_factory=list)
 
@@ -62,7 +60,6 @@ class Walk:
     def __init__(self, target: Target, coverage: Coverage, *, exact: bool = False) -> None:
         reference = power_up(Machine(target.board, target.image))
         assert (reference.error, reference.key_reads) == (target.refusal, 0), reference
-        self.instructions = 0
         self._log = reference.log
         self._victim = Victim(target, exact=exact)
         # With the shortcuts, a run holds at most one verification, of up to 2 million instructions.
@@ -81,7 +78,6 @@ class Walk:
             if victim.pc in kernels:
                 yield from self._cross_kernel()
             else:
-                self.instructions += 1
                 yield from self._step(self._chosen(victim.pc))
         assert victim.log == self._log, "the walk strayed from the boot"
 
@@ -147,10 +143,9 @@ class Walk:
 
 
 def attack(target: Target, coverage: Coverage) -> Tally:
-    walk, tally = Walk(target, coverage), Tally()
-    for fault in walk.faults():
+    tally = Tally()
+    for fault in Walk(target, coverage).faults():
         tally.results[fault.result] += 1
         if fault.result in HITS:
             tally.hits.append(fault)
-    tally.instructions = walk.instructions
     return tally

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sign_update.algorithms import Algorithm, by_cose
-from sign_update.board import TRAILER_SIZE, Extent
+from sign_update.board import Extent
 from sign_update.errors import SignUpdateError
 from sign_update.memory import Memory
+from sign_update.trailer import TRAILER_SIZE
 
 MAGIC = b"etsboot\0bld\0"
 AREAS = ("identity", "key", "state", "primary", "secondary")

@@ -8,7 +8,8 @@ import click
 
 from sign_update.cli.options import Number, choose_one, stack
 from sign_update.memory import MAX_DATA
-from sign_update.package.files import TRAILER_SIZE, Padding
+from sign_update.package.files import Padding
+from sign_update.trailer import TRAILER_SIZE
 
 if TYPE_CHECKING:
     from sign_update.board import Board

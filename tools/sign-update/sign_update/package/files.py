@@ -7,11 +7,7 @@ from sign_update.files import StrPath, atomic_output
 from sign_update.hex_records import format_intel_hex
 from sign_update.memory import MAX_DATA, is_hex_name, load_image
 from sign_update.package.container import Package, parse_prefix
-
-TRAILER_SIZE = 128
-
-_TRAILER_MAGIC = bytes.fromhex("77c295f360d2ef7f3552500f2cb67980")
-_WIDE_TRAILER_MAGIC = bytes.fromhex("2de15d29410b8d77679c110f1f8a")  # After the alignment.
+from sign_update.trailer import MAGIC_ENDINGS, TRAILER_SIZE, Trailer
 
 
 class Padding(NamedTuple):
@@ -24,12 +20,11 @@ class Padding(NamedTuple):
     @classmethod
     def request(cls, slot_size: int, erased_value: int, align: int, confirm: bool) -> "Padding":
         """Padding whose trailer asks for the package to be installed."""
-        unit = max(8, align)
+        fields = Trailer.ending_at(TRAILER_SIZE, align)
         trailer = bytearray([erased_value]) * TRAILER_SIZE
-        wide = unit.to_bytes(2, "little") + _WIDE_TRAILER_MAGIC
-        trailer[-16:] = _TRAILER_MAGIC if unit == 8 else wide
+        trailer[fields.magic :] = fields.magic_bytes
         if confirm:
-            trailer[-max(16, unit) - unit] = 1  # image_ok
+            trailer[fields.image_ok] = 1
         return cls(slot_size, erased_value, bytes(trailer))
 
     def after(self, package_size: int) -> bytes:
@@ -91,7 +86,7 @@ def _padding(data: bytes, end: int) -> Padding | None:
     if not extra:
         return None
     erased, stop = data[end], len(data) - TRAILER_SIZE
-    marked = end <= stop and data.endswith((_TRAILER_MAGIC, _WIDE_TRAILER_MAGIC))
+    marked = end <= stop and data.endswith(MAGIC_ENDINGS)
     if not marked or data.count(erased, end, stop) != stop - end:
         raise PackageError("bad-tlv", f"{extra:,} bytes follow the end of the package")
     return Padding(len(data), erased, data[stop:])

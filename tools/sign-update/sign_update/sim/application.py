@@ -6,9 +6,7 @@ from sign_update.areas.build_record import BuildRecord
 from sign_update.board import Board
 from sign_update.errors import SignUpdateError
 from sign_update.memory import Memory
-
-_NARROW_MAGIC = bytes.fromhex("77c295f360d2ef7f3552500f2cb67980")
-_WIDE_MAGIC = bytes.fromhex("2de15d29410b8d77679c110f1f8a")  # follows the alignment
+from sign_update.trailer import Trailer
 
 
 class Flash(Protocol):
@@ -17,17 +15,8 @@ class Flash(Protocol):
     def overwrite(self, address: int, data: bytes) -> None: ...
 
 
-class _Trailer:
-    """The addresses of a slot's trailer fields."""
-
-    def __init__(self, board: Board, slot: str) -> None:
-        alignment = max(8, board.write_size)
-        end = board.areas[slot].end
-        self.magic = end - 16
-        self.image_ok = end - max(16, alignment) - alignment
-        self.start = self.image_ok - 2 * alignment
-        wide = alignment.to_bytes(2, "little") + _WIDE_MAGIC
-        self.magic_bytes = wide if alignment > 8 else _NARROW_MAGIC
+def _trailer(board: Board, slot: str) -> Trailer:
+    return Trailer.ending_at(board.areas[slot].end, board.write_size)
 
 
 def _update_offset(board: Board, flash: Flash) -> int:
@@ -38,7 +27,7 @@ def _update_offset(board: Board, flash: Flash) -> int:
 
 def upload(board: Board, flash: Flash, package: bytes, *, permanent: bool = False) -> None:
     """Erase the secondary slot, store any bytes that fit, and ask for them to be installed."""
-    slot, trailer = board.areas["secondary"], _Trailer(board, "secondary")
+    slot, trailer = board.areas["secondary"], _trailer(board, "secondary")
     start = slot.address + _update_offset(board, flash)
     if len(package) > trailer.start - start:
         raise SignUpdateError(
@@ -54,7 +43,7 @@ def upload(board: Board, flash: Flash, package: bytes, *, permanent: bool = Fals
 
 def confirm(board: Board, flash: Flash) -> None:
     """Keep the running image. One that was never on trial has no trailer, and needs none."""
-    trailer = _Trailer(board, "primary")
+    trailer = _trailer(board, "primary")
     has_trailer = flash.read(trailer.magic, 16) == trailer.magic_bytes
     if has_trailer and flash.read(trailer.image_ok, 1)[0] == board.erased_value:
         flash.overwrite(trailer.image_ok, b"\x01")
