@@ -1,12 +1,9 @@
 """What the masked ML-KEM-768 decapsulation costs on the Cortex-M4, at each number of shares."""
 
-from collections.abc import Iterable
-
 from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PrivateKey
 
 from etslab.cortex_m import Call
 from etslab.leakage.device import OK, Device, derive, kem_only_elf
-from etslab.report import print_table
 from sign_update.areas.key import key_area
 
 _SEED = bytes(range(64))
@@ -36,16 +33,3 @@ def kem_calls(shares: int) -> dict[str, Call]:
     profile = {name: count for name, count in core.profile.items() if name != "ets_chacha"}
     core = Call(core.value, sum(profile.values()), core.stack, profile)
     return {f"decrypt-and-g.{shares}": core, f"decapsulate.{shares}": whole}
-
-
-def kem_costs(shares: Iterable[int] = range(2, 9)) -> dict[str, int]:
-    """Return the instruction counts of `kem_calls`, for each number of shares."""
-    return {name: call.instructions for n in shares for name, call in kem_calls(n).items()}
-
-
-if __name__ == "__main__":
-    calls = [item for n in range(2, 9) for item in kem_calls(n).items()]
-    print_table(
-        ["Figure", "Instructions", "Stack"],
-        [(name, call.instructions, call.stack) for name, call in sorted(calls)],
-    )
