@@ -40,7 +40,12 @@
     X(32, ON_TRIAL, "on-trial")                 \
     X(33, STATE_TOO_NEW, "state-too-new")       \
     X(34, IDENTITY_TOO_NEW, "identity-too-new") \
-    X(35, KEY_TOO_NEW, "device-key-too-new")
+    X(35, KEY_TOO_NEW, "device-key-too-new")    \
+    X(36, FORMAT, "unsupported-format")         \
+    X(37, PAYLOAD, "unsupported-payload")       \
+    X(38, BASE, "wrong-base")                   \
+    X(39, PATCH, "bad-patch")                   \
+    X(40, TARGET, "wrong-target")
 
 typedef enum {
     /* Many bits from zero and from every error, so that a glitch is unlikely to produce it. */
