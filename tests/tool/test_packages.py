@@ -15,6 +15,7 @@ from smpclient.mcuboot import IMAGE_TLV, ImageInfo
 from etslab.build import ROOT
 from sign_update import api
 from sign_update.algorithms import KEMS
+from sign_update.package import Patch
 from sign_update.package.envelope import Envelope, Signature
 from sign_update.package.proof import Record
 from sign_update.package.recipient import Recipient, recipient_maker, wrapping_key
@@ -26,21 +27,29 @@ SIGNER = api.generate_key("falcon-512")
 DEVICE = api.generate_key("ml-kem-768")
 
 
-def specimen(kind):
-    """A small package of each shape."""
+def specimen(shape):
+    """A small package of each shape. Its patches, if any, are for listing and not for decoding."""
+    kind, _, payloads = shape.partition(":")
     signers = [SIGNER, api.generate_key("ed25519")] if kind == "hybrid" else [SIGNER]
     firmware = api.Firmware(b"firmware", bytes(40))
     revoke = [bytes(32), bytes(range(32))] if kind == "revoking" else []
     release = ReleasePlan(
         firmware, signers, api.Version(1, 2), "example.com", "sensor", None, revoke
     )
+    if payloads:
+        deltas = [Patch(b"delta", bytes([i]) * 32) for i in range(8)]
+        patches = {"full": [], "delta": deltas[:1], "all": [Patch(b"small"), *deltas]}[payloads]
+        release = dataclasses.replace(release, format=2, patches=patches, full=payloads != "delta")
     if kind != "fleet":
         return release.package(None if kind == "plain" else DEVICE.public)
-    record = Record(2, (bytes(32), bytes(range(32))), Recipient.wrap(DEVICE.public, bytes(32)))
+    recipient = Recipient.wrap(DEVICE.public, bytes(32), release.format)
+    record = Record(2, (bytes(32), bytes(range(32))), recipient)
     return release.fleet_package(bytes(32), 2, record.root(), record.encode())
 
 
-SHAPES = ["plain", "encrypted", "hybrid", "revoking", "fleet"]
+FORMAT_1 = ["plain", "encrypted", "hybrid", "revoking", "fleet"]
+FORMAT_2 = ["plain:full", "encrypted:full", "plain:delta", "revoking:delta", "fleet:all"]
+SHAPES = FORMAT_1 + FORMAT_2
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -77,8 +86,8 @@ def schema(text, top):
     return zcbor.DataTranslator.from_cddl(text, 16).my_types[top]
 
 
-def check_schema(validator):
-    for shape in SHAPES:
+def check_schema(validator, shapes=SHAPES):
+    for shape in shapes:
         envelope = specimen(shape).envelope.encode()
         validator.validate_str(envelope)
         members = cbor2.loads(envelope).value
@@ -100,8 +109,15 @@ def test_envelopes_follow_the_suit_cddl(shared):
     check_schema(schema(text, "SUIT_Envelope_Tagged"))
 
 
-def test_envelopes_follow_the_profiles_cddl():
-    check_schema(schema((ROOT / "manifests/etsboot.cddl").read_text(), "envelope"))
+@pytest.mark.parametrize(
+    ("name", "shapes", "others"),
+    [("etsboot", FORMAT_1, FORMAT_2), ("etsboot-2", FORMAT_2, FORMAT_1)],
+)
+def test_envelopes_follow_their_own_formats_cddl_only(name, shapes, others):
+    validator = schema((ROOT / f"manifests/{name}.cddl").read_text(), "envelope")
+    check_schema(validator, shapes)
+    with pytest.raises(zcbor.CddlValidationError):
+        validator.validate_str(specimen(others[0]).envelope.encode())
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -113,10 +129,10 @@ def test_imgtool_and_smpclient_read_them(shape):
     assert re.search(r"version: +1\.2\.0\+0", result.output)
     info = ImageInfo.load_file("update.bin")
     assert info.get_tlv(IMAGE_TLV.SHA256).value == package.image_digest
-    assert info.header.img_size == len(b"firmware")
+    assert info.header.img_size == len(package.body)
 
 
-@pytest.mark.parametrize("shape", ["plain", "revoking", "fleet"])
+@pytest.mark.parametrize("shape", ["plain", "revoking", "fleet", "revoking:delta"])
 def test_any_changed_byte_is_refused_without_the_device_key(shape):
     data = specimen(shape).data
     assert api.verify(api.parse_package(data), [SIGNER.public]).signers
@@ -183,7 +199,7 @@ def test_files_that_are_not_packages_never_verify(app):
     data = sign().data
     unsigned = ["sign", "-v", "1", "-H", "32", "--pad-header", "-S", "65536", "app.bin", "old.bin"]
     assert CliRunner().invoke(imgtool.main.imgtool, unsigned).exit_code == 0
-    Path("newer.bin").write_bytes(data[:28] + b"\2" + data[29:])
+    Path("newer.bin").write_bytes(data[:28] + b"\3" + data[29:])
     Path("longer.bin").write_bytes(data + b"\n")
     for name, cause in [
         ("app.bin", "not a package"),
@@ -229,13 +245,15 @@ def test_a_signed_image_digest_that_is_wrong_is_caught():
         api.decrypt(api.cosign(package, SIGNER), [SIGNER.public], DEVICE)
 
 
+@pytest.mark.parametrize("format", [1, 2])
 @pytest.mark.parametrize("kem", KEMS, ids=str)
-def test_the_fleets_fast_path_makes_ordinary_recipients(kem):
+def test_the_fleets_fast_path_makes_ordinary_recipients(kem, format):
     device, content_key = api.generate_key(kem.name), bytes(range(32))
-    encoded = recipient_maker(kem, content_key)(device.public.raw)
+    encoded, receipts = recipient_maker(kem, content_key, format)(device.public.raw)
     recipient = Recipient.from_structure(cbor2.loads(encoded))
     assert cbor2.dumps(recipient.structure()) == encoded
-    assert recipient.unwrap(device) == content_key
+    assert recipient.unwrap(device, format) == content_key
+    assert receipts == (b"".join(recipient.receipts(device)) if format == 2 else b"")
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -243,7 +261,7 @@ def test_dumpinfo(shape):
     package = specimen(shape)
     Path("p").write_bytes(package.data)
     facts = json.loads(sign_update("dumpinfo", "--json", "p").stdout)
-    assert (facts["version"], facts["encrypted"]) == ("1.2.0+0", shape != "plain")
+    assert (facts["version"], facts["encrypted"]) == ("1.2.0+0", not shape.startswith("plain"))
     text = sign_update("dumpinfo", "p").stdout
     for kid in (SIGNER.public.kid, *package.manifest.revoked):
         assert kid.hex() in text
@@ -256,4 +274,4 @@ def test_dumpinfo(shape):
     assert (
         cbor2.dumps(eval(re.sub(r"h('\w*')", r"h(\1)", source), names)) == package.envelope.encode()
     )
-    assert f"h'{package.manifest.stored_digest.hex()}'" in source
+    assert f"h'{package.payload.stored_digest.hex()}'" in source

@@ -3,13 +3,13 @@
 import os
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha3_256, shake_256
 
 from sign_update.areas.identity import Identity
 from sign_update.image.firmware import Firmware
 from sign_update.keys import PrivateKey, generate_key
-from sign_update.package import Package, Version
+from sign_update.package import Package, Patch, Version
 from sign_update.package.proof import Record
 from sign_update.package.recipient import Recipient
 from sign_update.package.version import product_ids
@@ -27,17 +27,33 @@ def firmware(size: int, seed: object = 0) -> bytes:
     return b"".join(PLAIN_MARK + noise.randbytes(8) for _ in range(size // 16 + 1))[:size]
 
 
+def edited(body: bytes, seed: object = 0) -> bytes:
+    """A later version of `body`: some bytes are new, some are gone, and so the rest have moved."""
+    third = len(body) // 3
+    return body[:third] + firmware(64, seed) + body[third : 2 * third] + body[2 * third + 16 :]
+
+
+def with_patches(release: ReleasePlan, *bases: bytes | None, full: bool = True) -> ReleasePlan:
+    """The release in format 2, with a delta from each body. None gives the compressed image."""
+    patches = [Patch.make(release.firmware, base, None) for base in bases]
+    return replace(release, format=2, patches=patches, full=full)
+
+
 @dataclass(frozen=True)
 class KeyedProduct:
     signers: Sequence[PrivateKey]
     """The trust anchors, in order."""
     device_key: PrivateKey | None
     threshold: int = 1
+    format: int = 1
+    """Of its releases. `dataclasses.replace` gives the same product with another."""
 
     @classmethod
-    def make(cls, *signatures: str, kem: str = "ml-kem-768", threshold: int = 1) -> "KeyedProduct":
+    def make(
+        cls, *signatures: str, kem: str = "ml-kem-768", threshold: int = 1, format: int = 1
+    ) -> "KeyedProduct":
         device_key = None if kem == "none" else generate_key(kem)
-        return cls([generate_key(name) for name in signatures], device_key, threshold)
+        return cls([generate_key(name) for name in signatures], device_key, threshold, format)
 
     @property
     def identity(self) -> Identity:
@@ -55,15 +71,17 @@ class KeyedProduct:
         by: Sequence[int] = (0,),
         revoke: Sequence[int] = (),
         header_size: int = 0x200,
+        body: bytes | None = None,
     ) -> ReleasePlan:
-        """A release with a body of `size` bytes. `by` and `revoke` are places among the anchors."""
+        """A release of `body`, or else of `size` bytes. `by` and `revoke` are anchors' places."""
         return ReleasePlan(
-            Firmware(firmware(size, version), b"\xff" * header_size),
+            Firmware(body or firmware(size, version), b"\xff" * header_size),
             [self.signers[index] for index in by],
             Version.parse(version),
             VENDOR,
             CLASS,
             revoke=[self.signers[index].public.kid for index in revoke],
+            format=self.format,
         )
 
     def seal(self, release: ReleasePlan) -> Package:
@@ -73,6 +91,10 @@ class KeyedProduct:
     def update(self, version: str, size: int = 1000) -> Package:
         return self.seal(self.draft(version, size))
 
+    def patch(self, release: ReleasePlan, base: bytes | None = None) -> Package:
+        """The package of a delta from the body `base`, or else of the compressed image."""
+        return self.seal(with_patches(release, base, full=False))
+
     def factory(self, version: str = "1.0.0", size: int = 1000) -> Package:
         return self.draft(version, size).package()
 
@@ -80,15 +102,15 @@ class KeyedProduct:
         """This device's package of a fleet release. Random hashes stand for the other devices."""
         assert self.device_key is not None
         content_key = os.urandom(32)
-        recipient = Recipient.wrap(self.device_key.public, content_key)
+        recipient = Recipient.wrap(self.device_key.public, content_key, release.format)
         record = Record(position, tuple(os.urandom(32) for _ in range(depth)), recipient)
         return release.fleet_package(content_key, depth, record.root(), record.encode())
 
-    def installed(self, package: Package) -> bytes:
-        """What the primary slot holds once the package is installed."""
-        body = plain_body(package, self.device_key)
+    def installed(self, package: Package, base: bytes | None = None) -> bytes:
+        """What the primary slot holds once the package is installed. A delta needs `base`."""
+        body = plain_body(package, self.device_key, base)
         assert body is not None
-        return package.header + body + package.tlv_area
+        return package.image_header + body + package.tlv_area
 
     def secrets(self, package: Package) -> list[bytes]:
         """The shared secret, K, the backup secret and the content key."""
@@ -97,4 +119,5 @@ class KeyedProduct:
             return []
         shared = self.device_key.decapsulate(recipient.ciphertext)
         derived = shake_256(shared + sha3_256(recipient.ciphertext).digest()).digest(64)
-        return [shared, derived[:32], derived[32:], recipient.unwrap(self.device_key)]
+        content_key = recipient.unwrap(self.device_key, package.format)
+        return [shared, derived[:32], derived[32:], content_key]

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from sign_update.cli.options import Command, typed
-from sign_update.cli.values import COUNTER, EMPTY, HEADER_SIZE, INPUT_FORMAT, Number
+from sign_update.cli.values import COUNTER, EMPTY, FORMAT, HEADER_SIZE, INPUT_FORMAT, Number
 from sign_update.errors import SignUpdateError, suggestion
 from sign_update.files import read_toml
 from sign_update.keys.token_uri import is_token_uri
@@ -22,6 +22,7 @@ _FLAGS = ["pad-header", "pad", "confirm", "overwrite-only", "drop-distant", "rel
 _SETTINGS: dict[str, click.ParamType[Any]] = {
     **dict.fromkeys(["vid", "cid", "version", "passphrase-env", "board", *_PATHS], click.STRING),
     **dict.fromkeys([*_FLAGS, "no-device-key", "lock-debug"], click.BOOL),
+    "format": FORMAT,
     "input-format": INPUT_FORMAT,
     "header-size": HEADER_SIZE,
     "slot-size": Number(1),

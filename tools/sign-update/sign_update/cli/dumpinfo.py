@@ -84,20 +84,37 @@ def _print_rows(rows: Iterable[tuple[str, str]]) -> None:
         click.echo(f"{label:<15}{text}")
 
 
+def _payload_rows(package: Package) -> Iterator[tuple[str, str]]:
+    manifest = package.manifest
+    yield "Image size", f"{manifest.size:,} bytes, with a header of {manifest.header_size:,}"
+    for payload in manifest.payloads:
+        here = ", in this package" * (payload.number == package.number)
+        yield f"Payload {payload.number}", f"{payload.kind}, {payload.stored_size:,} bytes{here}"
+        if payload.base_digest:
+            yield "  Base digest", payload.base_digest.hex()
+
+
 def _rows(package: Package, facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     sequence = facts["sequence"]
     by_version = sequence == package.version.sequence()
     origin = "from the version" if by_version else f"security counter {sequence >> 32}"
     yield "Version", facts["version"]
+    yield "Format", str(package.format)
     yield "Sequence", f"{sequence:#018x} ({origin})"
     yield "Vendor", facts["vendor_id"]
     yield "Class", facts["class_id"]
     parts = f"header {len(package.header):,}, body {len(package.body):,}"
     yield "Size", f"{package.size:,} bytes: {parts}, TLVs {len(package.tlv_area):,}"
     yield "Image digest", facts["image_digest"]
+    if facts["target"]:
+        yield "Target", str(facts["target"])
+    if package.format > 1:
+        yield from _payload_rows(package)
     if recipient := facts["recipient"]:
-        yield "Stored digest", facts["stored_digest"]
-        yield "Encrypted for", f"{recipient['kid']} ({recipient['algorithm']}, AES-256-CTR)"
+        if facts["stored_digest"]:
+            yield "Stored digest", facts["stored_digest"]
+        cipher = "AES-256-CTR" if package.format == 1 else "TurboSHAKE256"
+        yield "Encrypted for", f"{recipient['kid']} ({recipient['algorithm']}, {cipher})"
     else:
         yield "Encrypted", "no: a factory image, or an update for devices without a key"
     if fleet := facts["fleet"]:

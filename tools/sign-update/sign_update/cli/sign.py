@@ -25,7 +25,7 @@ from sign_update.cli.options import (
 )
 from sign_update.cli.product import Product
 from sign_update.cli.slot import Slot, with_slot
-from sign_update.cli.values import COUNTER, HEADER_SIZE, Number
+from sign_update.cli.values import COUNTER, FORMAT, HEADER_SIZE, Number
 from sign_update.errors import PackageError
 from sign_update.files import atomic_output, same_file
 from sign_update.image.firmware import load_firmware
@@ -85,6 +85,7 @@ _many = partial(click.option, multiple=True)
 @_flag("--pad-header", help="Add that room; without this, INFILE must start with it, blank.")
 @_flag("--drop-distant", help="Leave out data over 1 MiB from the firmware, such as UICR.")
 @input_format_option
+@click.option("--format", type=FORMAT, metavar="1|2", help="The package format. [default: 1]")
 @_flag("--pad", help="Fill the slot, with a trailer that asks for a trial.")
 @_flag("--confirm", help="Like --pad, but ask for a permanent install.")
 @click.option("--align", type=click.Choice(WRITE_SIZES), help="The flash's write size.")
@@ -114,6 +115,7 @@ def command(
     pad_header: bool,
     drop_distant: bool,
     input_format: str | None,
+    format: int | None,
     pad: bool,
     confirm: bool,
     align: int | None,
@@ -168,7 +170,9 @@ def command(
     keyring.check_demo_keys(release)
     revoked = [product.kid(name) for name in revoke]
     limits = product.max_size, product.max_tlv_area
-    plan = ReleasePlan(firmware, signers, version, vid, cid, security_counter, revoked, *limits)
+    plan = ReleasePlan(
+        firmware, signers, version, vid, cid, security_counter, revoked, *limits, format=format or 1
+    )
     if product.settings.path:
         _check_against_description(plan, product, audience, device, outfile)
 

@@ -38,6 +38,7 @@ class _Counter(Number):
 # The types that an option and its setting share.
 COUNTER = _Counter()
 HEADER_SIZE = Number(MIN_HEADER_SIZE, MAX_HEADER_SIZE)
+FORMAT = Number(1, 2)
 INPUT_FORMAT = click.Choice(["bin"], case_sensitive=False)
 
 

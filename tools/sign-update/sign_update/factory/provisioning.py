@@ -99,7 +99,7 @@ def area_contents(
     contents = {
         "identity": identity.encode(prepared=prepared),
         "state": initial_state(history.after(image.manifest.sequence, *tally)),
-        "primary": image.header + body + image.tlv_area,
+        "primary": image.image_header + body + image.tlv_area,
     }
     if device_key:
         from sign_update.areas.key import key_area

@@ -35,7 +35,7 @@ class Wrapping:
             file.seek(first * size)
             keys = file.read(_BATCH * size)
         wrap = recipient_maker(self.algorithm, self.content_key)
-        recipients = [wrap(keys[start : start + size]) for start in range(0, len(keys), size)]
+        recipients = [wrap(keys[start : start + size])[0] for start in range(0, len(keys), size)]
         with self.records.open("r+b") as file:
             file.seek(self.layout.recipient_offset(first))
             file.write(b"".join(recipients))

@@ -143,7 +143,7 @@ def require_finished(package: Package, name: StrPath) -> None:
     """Refuse what no device could install: a missing signature, or a damaged body."""
     if package.pending:
         raise SignUpdateError(f"{name} still needs a signature: see `sign-update attach`")
-    if digest_of(package.header, package.body) != package.manifest.stored_digest:
+    if digest_of(package.header, package.body) != package.payload.stored_digest:
         raise PackageError("bad-digest", f"{name} is damaged: its body is not the signed one")
 
 

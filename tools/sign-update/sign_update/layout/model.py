@@ -8,7 +8,13 @@ from sign_update.layout.trailer import TRAILER_SIZE, Trailer
 WRITE_SIZES = (1, 2, 4, 8, 16, 32)
 ERASED_VALUES = (0xFF, 0x00)
 MIN_SECTOR_SIZE = 512
-_BANK_OVERHEAD = 160 + 32 + 8 * 32  # Its header, the package's header, and the shortest log.
+_BANK_OVERHEAD = 160 + 32  # Its header, and the package's.
+_SHORTEST_LOG = {1: 8 * 32, 2: 24 * 32}  # By the package's format.
+
+
+def tlv_room(max_tlv_area: int, format: int) -> int:
+    """What is left of a layout's `max_tlv_area` beside the log that a format needs."""
+    return max_tlv_area + _SHORTEST_LOG[1] - _SHORTEST_LOG[format]
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,16 @@ class SlotPair:
         """The size of the largest package that can be installed."""
         return min(self.primary.size, self.update_room) - TRAILER_SIZE
 
+    def staging_offset(self, package_size: int) -> int:
+        """Where in the secondary slot the result of a patch goes, behind its package."""
+        end = self.update_offset + package_size
+        return end + -end % (self.stride or 1)
+
+    def staging_room(self, package_size: int) -> int:
+        """The bytes there for the result's header and body. The last sector is the trailer's."""
+        end = self.secondary.size - max(self.secondary.sector_size, TRAILER_SIZE)
+        return max(end - self.staging_offset(package_size), 0)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
@@ -83,8 +99,8 @@ class Layout:
 
     @property
     def max_tlv_area(self) -> int:
-        """The size of the largest TLV area. An install keeps a copy of it in a state bank."""
-        return self.areas["state"].size // 2 - _BANK_OVERHEAD
+        """The size of format 1's largest TLV area. An install keeps a copy in a state bank."""
+        return self.areas["state"].size // 2 - _BANK_OVERHEAD - _SHORTEST_LOG[1]
 
     def trailer(self, slot: str) -> Trailer:
         """The addresses of the trailer's fields in the slot of that name."""

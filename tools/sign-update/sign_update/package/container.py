@@ -8,15 +8,17 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from sign_update.errors import PackageError
 from sign_update.image.mcuboot import MAGIC
+from sign_update.package import cipher
 from sign_update.package.envelope import Envelope, Signature
 from sign_update.package.manifest import Manifest
+from sign_update.package.payload import PATCH_HEADER_SIZE, Payload
 from sign_update.package.proof import Fleet
 from sign_update.package.recipient import Recipient
 from sign_update.package.version import Version
 
-FORMAT = 1
+FORMATS = (1, 2)
 
-# magic, load address, header size, protected TLVs' size, body size, flags, version, format
+# magic, payload's number, header size, protected TLVs' size, body size, flags, version, format
 _HEADER = struct.Struct("<4sIHHII2BHII")
 # magic, total size; the digest's type, size and value; the envelope's type and size
 _TLVS = struct.Struct("<HHHH32sHH")
@@ -31,7 +33,7 @@ class Package:
     header: bytes = field(repr=False)
     """With its padding."""
     body: bytes = field(repr=False)
-    """As stored: encrypted, if the manifest says so."""
+    """The payload as stored: encrypted, if the manifest says so, and perhaps a patch."""
     envelope: Envelope
 
     @property
@@ -50,6 +52,32 @@ class Package:
     @property
     def version(self) -> Version:
         return Version(*_HEADER.unpack_from(self.header)[6:10])
+
+    @property
+    def format(self) -> int:
+        return self.manifest.format
+
+    @property
+    def number(self) -> int:
+        """Which payload it carries: 0 for the full one, and for an image as installed."""
+        return int(_HEADER.unpack_from(self.header)[1])
+
+    @property
+    def payload(self) -> Payload:
+        """What the manifest says of that payload."""
+        for payload in self.manifest.payloads:
+            if payload.number == self.number:
+                return payload
+        raise PackageError("bad-header", "the release has no such payload as the header names")
+
+    @property
+    def image_header(self) -> bytes:
+        """The header of the image as installed."""
+        if not self.number:
+            return self.header
+        padding = bytes(self.manifest.header_size)
+        body_size = self.manifest.size - len(padding)
+        return make_header(padding, body_size, self.version, self.encrypted, self.format)
 
     @property
     def manifest(self) -> Manifest:
@@ -92,10 +120,17 @@ class Package:
         return tuple(signature.kid for signature in self.signatures if signature.pending)
 
 
-def make_header(padding: bytes, body_size: int, version: Version, encrypted: bool) -> bytes:
+def make_header(
+    padding: bytes,
+    body_size: int,
+    version: Version,
+    encrypted: bool,
+    format: int = 1,
+    number: int = 0,
+) -> bytes:
     """Write the header's fields over the start of `padding`, which has the header's full size."""
     flags = _ENCRYPTED if encrypted else 0
-    fields = _HEADER.pack(MAGIC, 0, len(padding), 0, body_size, flags, *version, FORMAT)
+    fields = _HEADER.pack(MAGIC, number, len(padding), 0, body_size, flags, *version, format)
     return fields + padding[len(fields) :]
 
 
@@ -106,8 +141,16 @@ def digest_of(header: bytes, body: bytes) -> bytes:
 
 
 def apply_keystream(content_key: bytes, iv: bytes, body: bytes) -> bytes:
-    """Encrypt or decrypt a body."""
+    """Encrypt or decrypt a body of format 1."""
     return Cipher(algorithms.AES256(content_key), modes.CTR(iv)).encryptor().update(body)
+
+
+def apply_cipher(content_key: bytes, iv: bytes, header: bytes, payload: bytes) -> bytes:
+    """Encrypt or decrypt the payload that follows `header`, in the format that it names."""
+    _, number, *_, format = _HEADER.unpack_from(header)
+    if format == 1:
+        return apply_keystream(content_key, iv, payload)
+    return cipher.apply_stream(content_key, number, len(header), payload)
 
 
 def parse_package(data: bytes) -> Package:
@@ -120,7 +163,7 @@ def parse_package(data: bytes) -> Package:
 
 def parse_prefix(data: bytes) -> tuple[Package, int]:
     """Parse the package at the start of `data`, and give its size."""
-    header_size, body_size, encrypted = _parse_header(data)
+    header_size, body_size, encrypted, format = _parse_header(data)
     end = header_size + body_size
     total = int.from_bytes(data[end + 2 : end + 4], "little")
     if len(data) < end + max(total, _TLVS.size):
@@ -129,29 +172,33 @@ def parse_prefix(data: bytes) -> tuple[Package, int]:
     digest, encoded = tlvs[8:40], tlvs[_TLVS.size :]
     if tlvs != _tlv_area(digest, encoded):
         raise PackageError("bad-tlv", "the TLV area does not hold just a digest and an envelope")
-    envelope = Envelope.decode(encoded)
+    envelope = Envelope.decode(encoded, format)
     manifest = envelope.manifest
     if digest != manifest.image_digest:
         raise PackageError("bad-tlv", "the digest in the TLV area is not the manifest's")
-    signed = (manifest.header_size, manifest.size, manifest.encryption is not None)
-    if signed != (header_size, end, encrypted):
+    package = Package(data[:header_size], data[header_size:end], envelope)
+    sizes = (manifest.header_size, manifest.size)
+    if package.number:
+        sizes = (PATCH_HEADER_SIZE, package.payload.stored_size)
+    if (*sizes, package.encrypted) != (header_size, end, encrypted):
         raise PackageError("bad-header", "the header does not agree with the manifest")
-    return Package(data[:header_size], data[header_size:end], envelope), end + total
+    return package, end + total
 
 
-def _parse_header(data: bytes) -> tuple[int, int, bool]:
+def _parse_header(data: bytes) -> tuple[int, int, bool, int]:
     if not MAGIC.startswith(data[:4]) or not data:
         raise PackageError("no-package", "not a package: it has no MCUboot header")
     if len(data) < _HEADER.size:
         raise PackageError("bad-header", f"the package is cut short, at {len(data)} bytes")
-    _, address, header_size, protected, body_size, flags, *_, number = _HEADER.unpack_from(data)
-    if number > FORMAT:
-        raise PackageError("format-too-new", f"format {number} is too new for this sign-update")
-    if number != FORMAT:
+    _, number, header_size, protected, body_size, flags, *_, format = _HEADER.unpack_from(data)
+    if format > FORMATS[-1]:
+        raise PackageError("format-too-new", f"format {format} is too new for this sign-update")
+    if format not in FORMATS:
         raise PackageError("bad-header", "a plain MCUboot image, which sign-update did not sign")
-    if address or protected or flags & ~_ENCRYPTED or header_size < _HEADER.size or not body_size:
+    unused = protected or flags & ~_ENCRYPTED or (number and format == 1)
+    if unused or header_size < _HEADER.size or not body_size:
         raise PackageError("bad-header", "the header is damaged")
-    return header_size, body_size, bool(flags)
+    return header_size, body_size, bool(flags), format
 
 
 def _tlv_area(digest: bytes, envelope: bytes) -> bytes:

@@ -8,7 +8,8 @@ from cbor2 import CBORTag
 
 from sign_update.algorithms import cose_name
 from sign_update.package import cbor
-from sign_update.package.container import FORMAT, Package
+from sign_update.package.container import Package
+from sign_update.package.payload import Payload
 
 # Where the envelope holds CBOR inside a byte string: the keys and indices from its top, with "*"
 # for any index. Guessing from the bytes would now and then take a hash for CBOR.
@@ -17,6 +18,8 @@ _EMBEDDED = {
     *[(2,), (2, "*"), (2, "*", 0)],
     *[(3,), (3, 3), (3, 3, 4), (3, 3, 4, "*", 3), (3, 7), (3, 9), (3, 20), (3, 20, "*", 3)],
     *[_ENCRYPTION_INFO, (*_ENCRYPTION_INFO, 3, 0, 0)],
+    # Format 2's payloads: one sequence, or a list of them.
+    *[(3, 20, 3), (3, 20, 3, 1, 3), (3, 20, 3, "*"), (3, 20, 3, "*", 1, 3)],
 }
 _WIDTH = 96
 
@@ -24,8 +27,9 @@ _WIDTH = 96
 def describe(package: Package) -> dict[str, Any]:
     """The fields of a package, as `dumpinfo --json` prints them. Nothing is verified."""
     manifest = package.manifest
+    carried = next((each for each in manifest.payloads if each.number == package.number), None)
     return {
-        "format": FORMAT,
+        "format": package.format,
         "version": str(package.version),
         "sequence": manifest.sequence,
         "vendor_id": str(UUID(bytes=manifest.vendor_id)),
@@ -34,7 +38,11 @@ def describe(package: Package) -> dict[str, Any]:
         "header_size": len(package.header),
         "body_size": len(package.body),
         "image_digest": manifest.image_digest.hex(),
-        "stored_digest": manifest.stored_digest.hex(),
+        "stored_digest": carried and carried.stored_digest.hex(),
+        "image_size": manifest.size,
+        "target": manifest.target,
+        "payload": package.number,
+        "payloads": list(map(_payload, manifest.payloads)),
         "signatures": [
             {"algorithm": cose_name(each.algorithm), "kid": each.kid.hex(), "pending": each.pending}
             for each in package.signatures
@@ -50,6 +58,17 @@ def describe(package: Package) -> dict[str, Any]:
 def diagnostic(package: Package) -> str:
     """The envelope in CBOR diagnostic notation (RFC 8949 and RFC 8610), whole."""
     return _notation(cbor.decode(package.envelope.encode()), (), "")
+
+
+def _payload(payload: Payload) -> dict[str, Any]:
+    return {
+        "number": payload.number,
+        "kind": payload.kind,
+        "stored_size": payload.stored_size,
+        "stored_digest": payload.stored_digest.hex(),
+        "coding": payload.coding,
+        "base_digest": payload.base_digest and payload.base_digest.hex(),
+    }
 
 
 def _fleet(package: Package) -> dict[str, Any] | None:

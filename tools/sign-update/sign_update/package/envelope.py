@@ -55,6 +55,11 @@ class Envelope:
         """The bytes that one signer signs: COSE's Sig_structure."""
         return cbor.encode(["Signature1", _protected(algorithm, kid), b"", self._digest()])
 
+    @property
+    def digest(self) -> bytes:
+        """The digest of the manifest, which the signatures cover."""
+        return sha256(cbor.encode(self.manifest.encode())).digest()
+
     def encode(self) -> bytes:
         signatures = [signature.encode() for signature in self.signatures]
         members: dict[int | str, bytes] = {
@@ -66,14 +71,14 @@ class Envelope:
         return cbor.encode(CBORTag(_SUIT_ENVELOPE, members))
 
     @classmethod
-    def decode(cls, data: bytes) -> "Envelope":
+    def decode(cls, data: bytes, format: int = 1) -> "Envelope":
         if len(data) > MAX_ENVELOPE_SIZE:
             raise PackageError("too-large", "the envelope is over the limit of 24 KiB")
         try:
             members = cbor.decode(data).value
             digest, *encoded = cbor.decode(members[_AUTHENTICATION])
             signatures = tuple(map(Signature.decode, encoded))
-            manifest = Manifest.decode(members[_MANIFEST])
+            manifest = Manifest.decode(members[_MANIFEST], format)
             to = manifest.encryption and manifest.encryption.to
             record = Record.decode(members[_RECORD], to.depth) if isinstance(to, Fleet) else None
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -89,7 +94,7 @@ class Envelope:
         return envelope
 
     def _digest(self) -> bytes:
-        return cbor.encode_digest(sha256(cbor.encode(self.manifest.encode())).digest())
+        return cbor.encode_digest(self.digest)
 
 
 def _protected(algorithm: int, kid: bytes) -> bytes:

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap
 from sign_update.algorithms import KEMS, Algorithm
 from sign_update.errors import PackageError
 from sign_update.keys import PrivateKey, PublicKey, kem
-from sign_update.package import cbor
+from sign_update.package import cbor, cipher
 
 CONTENT_KEY_SIZE = 32
 _WRAPPED_SIZE = CONTENT_KEY_SIZE + 8
@@ -23,24 +23,33 @@ class Recipient(NamedTuple):
     wrapped_key: bytes
 
     @classmethod
-    def wrap(cls, device: PublicKey, content_key: bytes) -> "Recipient":
+    def wrap(cls, device: PublicKey, content_key: bytes, format: int = 1) -> "Recipient":
         secret, ciphertext = device.encapsulate()
-        wrapped = aes_key_wrap(wrapping_key(secret, ciphertext), content_key)
+        wrapped, _ = _key_wrapper(content_key, format)(wrapping_key(secret, ciphertext))
         return cls(device.algorithm, device.kid, ciphertext, wrapped)
 
-    def unwrap(self, device_key: PrivateKey) -> bytes:
+    def unwrap(self, device_key: PrivateKey, format: int = 1) -> bytes:
         """The content key."""
+        unwrap = aes_key_unwrap if format == 1 else cipher.unwrap_key
+        key = self._wrapping_key(device_key)
+        try:
+            return unwrap(key, self.wrapped_key)
+        except (InvalidUnwrap, ValueError):
+            raise PackageError("key-unwrap-failed", "the content key does not unwrap") from None
+
+    def receipts(self, device_key: PrivateKey) -> cipher.Receipts:
+        """Those that this device would give for a release in format 2."""
+        wrap = cipher.key_wrapper(self.unwrap(device_key, 2))
+        return cipher.Receipts.split(wrap(self._wrapping_key(device_key))[1])
+
+    def _wrapping_key(self, device_key: PrivateKey) -> bytes:
         device_key.public.require_device_key()
         if (self.algorithm, self.kid) != (device_key.algorithm, device_key.public.kid):
             raise PackageError(
                 "wrong-recipient",
                 f"the package is encrypted for another device than {device_key.public.source}",
             )
-        key = wrapping_key(device_key.decapsulate(self.ciphertext), self.ciphertext)
-        try:
-            return aes_key_unwrap(key, self.wrapped_key)
-        except InvalidUnwrap:
-            raise PackageError("key-unwrap-failed", "the content key does not unwrap") from None
+        return wrapping_key(device_key.decapsulate(self.ciphertext), self.ciphertext)
 
     def structure(self) -> list[object]:
         """The COSE_recipient, ready to encode."""
@@ -65,10 +74,19 @@ def wrapping_key(shared_secret: bytes, ciphertext: bytes) -> bytes:
     return shake_256(shared_secret + sha3_256(ciphertext).digest()).digest(32)
 
 
-def recipient_maker(algorithm: Algorithm, content_key: bytes) -> Callable[[bytes], bytes]:
+def _key_wrapper(content_key: bytes, format: int) -> Callable[[bytes], tuple[bytes, bytes]]:
+    if format == 1:
+        return lambda key: (aes_key_wrap(key, content_key), b"")
+    return cipher.key_wrapper(content_key)
+
+
+def recipient_maker(
+    algorithm: Algorithm, content_key: bytes, format: int = 1
+) -> Callable[[bytes], tuple[bytes, bytes]]:
     """`Recipient.wrap` for a whole fleet: from a raw public key straight to the CBOR.
 
-    The function raises ValueError for a bad key.
+    The function also gives the device's three receipts, joined; format 1 has none. It raises
+    ValueError for a bad key.
     """
     # Every field has a fixed size, so the CBOR around the fields is always the same.
     sizes = (_KID_SIZE, algorithm.output_size, _WRAPPED_SIZE)
@@ -77,10 +95,11 @@ def recipient_maker(algorithm: Algorithm, content_key: bytes) -> Callable[[bytes
     for field in fields:
         template = template.replace(field, b"%b")
     encapsulate = kem.encapsulator(algorithm)
+    wrap = _key_wrapper(content_key, format)
 
-    def make(public: bytes) -> bytes:
+    def make(public: bytes) -> tuple[bytes, bytes]:
         secret, ciphertext = encapsulate(public)
-        wrapped = aes_key_wrap(wrapping_key(secret, ciphertext), content_key)
-        return template % (sha3_256(public).digest(), ciphertext, wrapped)
+        wrapped, receipts = wrap(wrapping_key(secret, ciphertext))
+        return template % (sha3_256(public).digest(), ciphertext, wrapped), receipts
 
     return make

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 from sign_update.errors import PackageError
 from sign_update.keys import PrivateKey
+from sign_update.layout.model import SlotPair, tlv_room
 from sign_update.package import Package
+from sign_update.package.manifest import APPLICATION
 from sign_update.trust.policy import History, Policy, Tally, short
-from sign_update.trust.verification import Verified, check_stored, plain_body
+from sign_update.trust.verification import Verified, check_payload, check_stored, plain_body
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,29 @@ class Gate:
     """The kids of those keys. It may be iterated more than once."""
     max_tlv_area: int | None = None
     """What the state area has room for. The factory image is not held to it."""
+    slots: SlotPair | None = None
+    """Where a patch and its result must fit together."""
+    formats: Collection[int] | None = None
+    """The formats that the bootloader installs."""
+    patches: bool | None = None
+    """Whether it installs deltas and compressed images."""
+    base: bytes | None = field(default=None, repr=False)
+    """The body of the firmware that the device runs; empty if it has none."""
 
     def verify(self, package: Package, device_key: PrivateKey | None = None) -> Verified:
         """Check an update, or raise PackageError."""
+        self.check_format(package.format)
         tally = self.admit(package)
+        self.check_patches(bool(package.number))
+        check_payload(package, self.base)
+        self.check_staging(package)
         self.check_recipient(package.recipient.kid if package.recipient else None)
         check_stored(package)
-        self.check_tlv_area(len(package.tlv_area))
+        self.check_tlv_area(len(package.tlv_area), package.format)
         anchors = self.policy.anchors if self.policy else ()
         signers = tuple(anchors[index] for index in sorted(tally.signed))
-        return Verified(signers, plain_body(package, device_key))
+        lacks_base = self.base is None and bool(package.payload.base_digest)
+        return Verified(signers, plain_body(package, device_key, self.base), lacks_base)
 
     def admit(self, package: Package, tally: Tally | None = None) -> Tally:
         """The checks that an update and a factory image share.
@@ -59,6 +74,10 @@ class Gate:
             raise PackageError(
                 "wrong-class", "the package has another class (--cid) than the device"
             )
+        if manifest.target != APPLICATION:
+            raise PackageError(
+                "wrong-target", f"the package is for target {manifest.target}, not the application"
+            )
         return tally
 
     def differs_from(self, device: "Gate") -> str | None:
@@ -82,12 +101,44 @@ class Gate:
                 f"its sequence number, {sequence:#x}, is below the device's floor, {floor:#x}",
             )
 
-    def check_tlv_area(self, size: int) -> None:
-        if self.max_tlv_area is not None and size > self.max_tlv_area:
+    def check_format(self, format: int) -> None:
+        if self.formats is not None and format not in self.formats:
+            raise PackageError(
+                "unsupported-format", f"the bootloader was not built to install format {format}"
+            )
+
+    def check_patches(self, any_patch: bool) -> None:
+        if any_patch and self.patches is False:
+            raise PackageError(
+                "unsupported-payload",
+                "the bootloader was not built to install deltas or compressed images",
+            )
+
+    def check_staging(self, package: Package) -> None:
+        """Check that a patch's result fits, both beside the patch and as installed."""
+        if not package.number:
+            return
+        image = package.manifest.size
+        installed = image + len(package.tlv_area)
+        if self.max_size is not None and installed > self.max_size:
+            raise PackageError(
+                "too-large",
+                f"the image has {installed:,} bytes as installed, "
+                f"and at most {max(self.max_size, 0):,} fit",
+            )
+        if self.slots and image > (room := self.slots.staging_room(package.size)):
+            raise PackageError(
+                "too-large",
+                f"the {package.payload.kind} package and its result do not fit the secondary slot "
+                f"together: its {package.size:,} bytes leave {room:,}, and the image has {image:,}",
+            )
+
+    def check_tlv_area(self, size: int, format: int = 1) -> None:
+        if self.max_tlv_area is not None and size > (room := tlv_room(self.max_tlv_area, format)):
             raise PackageError(
                 "too-large",
                 f"its signatures and keys take {size:,} bytes, and the device's state area has "
-                f"room for {self.max_tlv_area:,}: use fewer or smaller signatures",
+                f"room for {room:,}: use fewer or smaller signatures",
             )
 
     def check_recipient(self, kid: bytes | None) -> None:

@@ -9,10 +9,12 @@ from sign_update.algorithms import ECDSA_P256
 from sign_update.errors import SignUpdateError
 from sign_update.image.firmware import Firmware
 from sign_update.keys import PublicKey, Signer, signatures
+from sign_update.layout import SlotPair
 from sign_update.package import Encryption, Manifest, Package, Signature, Version
-from sign_update.package.container import apply_keystream, digest_of, make_header
+from sign_update.package.container import FORMATS, apply_cipher, digest_of, make_header
 from sign_update.package.envelope import MAX_ENVELOPE_SIZE, MAX_SIGNATURES, Envelope
 from sign_update.package.manifest import IV_SIZE, MAX_REVOKED
+from sign_update.package.payload import MAX_PATCHES, PATCH_HEADER_SIZE, Patch, Payload
 from sign_update.package.proof import Fleet, Record
 from sign_update.package.recipient import CONTENT_KEY_SIZE, Recipient
 from sign_update.package.version import product_ids
@@ -23,7 +25,7 @@ from sign_update.trust.verification import check_stored
 
 @dataclass(frozen=True)
 class ReleasePlan:
-    """All that goes into a package, but for whom it is encrypted. Making one checks it."""
+    """All that goes into a release, but for whom it is encrypted. Making one checks it."""
 
     firmware: Firmware
     signers: Sequence[Signer | PublicKey]
@@ -36,6 +38,12 @@ class ReleasePlan:
     """The kids of the signers that it revokes."""
     max_size: int | None = None
     max_tlv_area: int | None = None
+    slots: SlotPair | None = None
+    """Where each patch must fit together with its result."""
+    format: int = 1
+    patches: Sequence[Patch] = ()
+    full: bool = True
+    """Whether the release also has the full payload."""
 
     def __post_init__(self) -> None:
         product_ids(self.vid, self.cid)
@@ -57,16 +65,38 @@ class ReleasePlan:
                 f"the release revokes its own signer, {post_quantum[0].source}: "
                 "sign with a key that comes later in the devices' list"
             )
+        self._check_payloads()
+
+    def _check_payloads(self) -> None:
+        if self.format not in FORMATS:
+            raise SignUpdateError(f"the format must be 1 or 2, not {self.format}")
+        if self.patches and self.format == 1:
+            raise SignUpdateError("format 1 has no deltas and no compression")
+        if len(self.patches) > MAX_PATCHES or not (self.full or self.patches):
+            raise SignUpdateError(f"a release has a payload, and at most {MAX_PATCHES} patches")
 
     def package(self, device: PublicKey | None = None) -> Package:
-        """The package, encrypted for a device key or plain."""
+        """The package with the first payload, encrypted for a device key or plain."""
+        return self.packages(device)[0]
+
+    def packages(self, device: PublicKey | None = None) -> tuple[Package, ...]:
+        """A package for each payload, in the manifest's order. They share one envelope."""
         if device is None:
             return self._seal()
         content_key = os.urandom(CONTENT_KEY_SIZE)
-        return self._seal(content_key, Recipient.wrap(device, content_key))
+        return self._seal(content_key, Recipient.wrap(device, content_key, self.format))
 
     def fleet_package(self, content_key: bytes, depth: int, root: bytes, record: bytes) -> Package:
-        """The package of one device of a fleet. The others' differ only in their records."""
+        """The first of `fleet_packages`."""
+        return self.fleet_packages(content_key, depth, root, record)[0]
+
+    def fleet_packages(
+        self, content_key: bytes, depth: int, root: bytes, record: bytes
+    ) -> tuple[Package, ...]:
+        """The packages of one device of a fleet. The others' differ only in their records.
+
+        Format 2 has no IV, so `content_key` must never serve for another release.
+        """
         return self._seal(content_key, Fleet(depth, root), Record.decode(record, depth))
 
     def _seal(
@@ -74,11 +104,24 @@ class ReleasePlan:
         content_key: bytes = b"",
         to: Recipient | Fleet | None = None,
         record: Record | None = None,
-    ) -> Package:
-        plain = self.firmware.body
-        header = make_header(self.firmware.header_space, len(plain), self.version, to is not None)
-        encryption = None if to is None else Encryption(os.urandom(IV_SIZE), to)
-        body = apply_keystream(content_key, encryption.iv, plain) if encryption else plain
+    ) -> tuple[Package, ...]:
+        iv = os.urandom(IV_SIZE) if self.format == 1 else b""
+
+        def header_of(number: int, space: bytes, plain: bytes) -> bytes:
+            return make_header(space, len(plain), self.version, bool(to), self.format, number)
+
+        def stored(header: bytes, plain: bytes) -> tuple[bytes, bytes]:
+            return header, apply_cipher(content_key, iv, header, plain) if to else plain
+
+        body, space = self.firmware.body, self.firmware.header_space
+        header = header_of(0, space if self.format == 1 else bytes(len(space)), body)
+        files = [stored(header, body)] if self.full else []
+        patches = []
+        for number, patch in enumerate(self.patches, 1):
+            file = stored(header_of(number, bytes(PATCH_HEADER_SIZE), patch.data), patch.data)
+            files.append(file)
+            size = sum(map(len, file))
+            patches.append(Payload(number, digest_of(*file), size, patch.coding, patch.base_digest))
         vendor_id, class_id = product_ids(self.vid, self.cid)
         manifest = Manifest(
             sequence=self.version.sequence(self.security_counter),
@@ -86,26 +129,35 @@ class ReleasePlan:
             class_id=class_id,
             size=len(header) + len(body),
             header_size=len(header),
-            image_digest=digest_of(header, plain),
-            stored_digest=digest_of(header, body),
-            encryption=encryption,
+            image_digest=digest_of(header, body),
+            stored_digest=digest_of(*files[0]) if self.full else None,
+            encryption=Encryption(iv, to) if to else None,
             revoked=tuple(dict.fromkeys(self.revoke)),
+            format=self.format,
+            patches=tuple(patches),
         )
         blanks = tuple(_blank(public_half(signer)) for signer in self.signers)
-        package = Package(header, body, Envelope(manifest, blanks, record))
+        packages = [Package(*file, Envelope(manifest, blanks, record)) for file in files]
         # Signatures have fixed sizes, so a package that cannot fit is never signed.
-        check_fit(package, self.max_size, self.max_tlv_area)
+        for package in packages:
+            check_fit(package, self.max_size, self.max_tlv_area, self.slots)
+        first = packages[0]
         for signer in self.signers:
             if not isinstance(signer, PublicKey):
-                package = _signed(package, signer)
-        return package
+                first = _signed(first, signer)
+        return tuple(replace(package, envelope=first.envelope) for package in packages)
 
 
 def public_half(signer: Signer | PublicKey) -> PublicKey:
     return signer if isinstance(signer, PublicKey) else signer.public
 
 
-def check_fit(package: Package, max_size: int | None, max_tlv_area: int | None = None) -> None:
+def check_fit(
+    package: Package,
+    max_size: int | None,
+    max_tlv_area: int | None = None,
+    slots: SlotPair | None = None,
+) -> None:
     if len(package.envelope.encode()) > MAX_ENVELOPE_SIZE:
         raise SignUpdateError("the envelope would be over its limit of 24 KiB: use fewer signers")
     if max_size is not None and package.size > max_size:
@@ -113,7 +165,9 @@ def check_fit(package: Package, max_size: int | None, max_tlv_area: int | None =
             f"the package is too large for the slot: it has {package.size:,} bytes, "
             f"and at most {max(max_size, 0):,} fit"
         )
-    Gate(max_tlv_area=max_tlv_area).check_tlv_area(len(package.tlv_area))
+    gate = Gate(max_size=max_size, max_tlv_area=max_tlv_area, slots=slots)
+    gate.check_staging(package)
+    gate.check_tlv_area(len(package.tlv_area), package.format)
 
 
 def bytes_to_sign(package: Package, key: PublicKey) -> bytes:
