@@ -31,7 +31,7 @@ def describe(data):
 
 def test_it_gives_what_the_options_give_however_it_was_saved(app):
     def essence(package):
-        return {**api.describe(package), "stored_digest": None}
+        return {**api.describe(package), "stored_digest": None, "payloads": None}
 
     expected = essence(sign("-E", "device.pub"))
     shouted = TEXT.replace("header-size", "HEADER_SIZE").replace("vid", "Vid")

@@ -6,13 +6,16 @@ import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from etslab.build import Target, build
 from etslab.product import KeyedProduct
 from sign_update.areas.build_record import AREAS, BuildRecord
+from sign_update.areas.features import Features
 from sign_update.factory.provisioning import area_contents
+from sign_update.image.memory import Memory
 from sign_update.layout import Extent
 from sign_update.layout.board import Board
 from sign_update.package import Package
@@ -29,6 +32,12 @@ def build_device(
     target: Target, *, kem: str = "ml-kem-768", mode: str = "swap", project: str = PROJECT
 ) -> Path:
     return build(project, target, signature=_SIGNATURES, kem=kem, shares=_SHARES, mode=mode)
+
+
+@cache
+def _features(program: Path, _built_at: int) -> Features:
+    """From the feature record in a host device's program."""
+    return Features.find(Memory([(0, program.read_bytes())]), ())
 
 
 @dataclass(frozen=True)
@@ -143,6 +152,10 @@ class HostDevice:
         self.product = product
         self.flash = flash = flash or Flash()
         key = product.device_key
+        kem = key.algorithm.name if key else "none"
+        program = (
+            program or build_device(target, kem=kem, mode=mode, project=project) / "host-device"
+        )
         self.build = BuildRecord(
             signatures=tuple(signer.algorithm for signer in product.signers),
             kem=key.algorithm if key else None,
@@ -153,6 +166,7 @@ class HostDevice:
             areas=flash.areas(),
             write_size=flash.write_size,
             erased_value=flash.erased_value,
+            features=_features(program, program.stat().st_mtime_ns),
         )
         self._folder = tempfile.TemporaryDirectory()
         self.path = Path(self._folder.name) / "device"
@@ -160,10 +174,6 @@ class HostDevice:
         for area, data in area_contents(self.build, product.identity, image, key).items():
             self.write(area, 0, data)
 
-        kem = key.algorithm.name if key else "none"
-        program = (
-            program or build_device(target, kem=kem, mode=mode, project=project) / "host-device"
-        )
         self._process = subprocess.Popen(
             [program, self.path],
             stdin=subprocess.PIPE,

@@ -3,13 +3,13 @@
 import os
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import sha3_256, shake_256
 
 from sign_update.areas.identity import Identity
 from sign_update.image.firmware import Firmware
 from sign_update.keys import PrivateKey, generate_key
-from sign_update.package import Package, Patch, Version
+from sign_update.package import Package, Version
 from sign_update.package.proof import Record
 from sign_update.package.recipient import Recipient
 from sign_update.package.version import product_ids
@@ -35,8 +35,7 @@ def edited(body: bytes, seed: object = 0) -> bytes:
 
 def with_patches(release: ReleasePlan, *bases: bytes | None, full: bool = True) -> ReleasePlan:
     """The release in format 2, with a delta from each body. None gives the compressed image."""
-    patches = [Patch.make(release.firmware, base, None) for base in bases]
-    return replace(release, format=2, patches=patches, full=full)
+    return release.with_patches(bases, full=full)
 
 
 @dataclass(frozen=True)

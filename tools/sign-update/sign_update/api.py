@@ -23,6 +23,7 @@ from sign_update.keys import (
     save_private_key,
 )
 from sign_update.keys.token import open_token_key
+from sign_update.layout.board import Board
 from sign_update.package import Package, Version, read_package
 from sign_update.package.describe import describe
 from sign_update.package.files import parse_padded
@@ -81,15 +82,28 @@ def sign(
     security_counter: int | str | None = None,
     revoke: Sequence[PublicKey] = (),
     max_size: int | None = None,
+    format: int | None = None,
+    compress: bool = False,
+    delta_from: Firmware | bytes | None = None,
+    board: Board | None = None,
 ) -> Package:
     """Make a package. Bytes are taken as the body, and get a header of 0x200 bytes before them.
 
     A public key among the signers keeps room for a signature that `attach` adds later.
+    `compress` and `delta_from` imply format 2. The package must fit `board`, as must a patch
+    together with its result.
     """
+    patched = compress or delta_from is not None
+    if compress and delta_from is not None:
+        raise SignUpdateError("a package holds the compressed image or a delta, not both")
+    if patched and format not in (None, 2):
+        raise SignUpdateError(f"deltas and compression need format 2, not {format}")
+    if board and (max_size is None or max_size > board.max_package):
+        max_size = board.max_package
     for key in revoke:
         key.require_signing_key()
     release = ReleasePlan(
-        firmware if isinstance(firmware, Firmware) else Firmware(firmware),
+        _as_firmware(firmware),
         signers,
         Version.parse(version),
         vid,
@@ -97,8 +111,23 @@ def sign(
         security_counter,
         [key.kid for key in revoke],
         max_size,
+        board.max_tlv_area if board else None,
+        board.slots if board else None,
+        1 if format is None else format,
     )
+    if patched:
+        header_size = len(release.firmware.header_space)
+        address = board.areas["primary"].address + header_size if board else None
+        release = release.with_patches([_body(delta_from)], address, full=False)
     return release.package(encrypt_to)
+
+
+def _as_firmware(firmware: Firmware | bytes) -> Firmware:
+    return firmware if isinstance(firmware, Firmware) else Firmware(firmware)
+
+
+def _body(firmware: Firmware | bytes | None) -> bytes | None:
+    return None if firmware is None else _as_firmware(firmware).body
 
 
 def parse_package(data: bytes) -> Package:
@@ -110,17 +139,24 @@ def verify(
     package: Package,
     trusted: Sequence[PublicKey] | Policy,
     device_key: PrivateKey | None = None,
+    *,
+    base: Firmware | bytes | None = None,
 ) -> Verified:
     """Check the signatures and the digests, or raise PackageError.
 
-    A list of keys is a policy that any one of them can meet.
+    A list of keys is a policy that any one of them can meet. `base` is the firmware that a delta
+    applies to.
     """
     policy = trusted if isinstance(trusted, Policy) else Policy(trusted)
-    return Gate(policy).verify(package, device_key)
+    return Gate(policy, base=_body(base)).verify(package, device_key)
 
 
 def decrypt(
-    package: Package, trusted: Sequence[PublicKey] | Policy, device_key: PrivateKey | None
+    package: Package,
+    trusted: Sequence[PublicKey] | Policy,
+    device_key: PrivateKey | None,
+    *,
+    base: Firmware | bytes | None = None,
 ) -> bytes:
     """Verify a package, and return its plain firmware."""
-    return verify(package, trusted, device_key).require_body()
+    return verify(package, trusted, device_key, base=base).require_body()

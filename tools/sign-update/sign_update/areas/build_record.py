@@ -1,10 +1,11 @@
 """What a bootloader was built for, as it records in its own binary."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sign_update.algorithms import Algorithm, by_cose
 from sign_update.areas import build_table
+from sign_update.areas.features import Features
 from sign_update.errors import SignUpdateError
 from sign_update.image.memory import Memory
 from sign_update.layout import Extent, Layout
@@ -26,6 +27,8 @@ class BuildRecord(Layout):
     prepared: bool
     table: tuple[build_table.Row, ...] = ()
     """What it says of its board. Zephyr builds have one."""
+    features: Features = Features.FORMAT_1
+    """From its feature record, which lies anywhere in the same binary."""
 
     def encode(self) -> bytes:
         extents = [self.areas[name] for name in AREAS]
@@ -38,7 +41,8 @@ class BuildRecord(Layout):
             *(number for area in extents for number in (area.address, area.size, area.sector_size)),
             *(self.write_size, self.erased_value),
         )
-        return record + build_table.encode(self.table) if self.table else record
+        table = build_table.encode(self.table) if self.table else b""
+        return record + table + self.features.encode() * (self.features != Features.FORMAT_1)
 
     @classmethod
     def decode(cls, data: bytes) -> "BuildRecord":
@@ -72,6 +76,7 @@ class BuildRecord(Layout):
             offset = segment.data.find(MAGIC)
             while 0 <= offset <= len(segment.data) - _RECORD.size:
                 if (segment.address + offset) % 4 == 0:
-                    return cls.decode(bytes(segment.data[offset : offset + _LONGEST]))
+                    build = cls.decode(bytes(segment.data[offset : offset + _LONGEST]))
+                    return replace(build, features=Features.find(memory, build.areas.values()))
                 offset = segment.data.find(MAGIC, offset + 1)
         raise SignUpdateError("the image holds no etsboot bootloader: it has no build record")

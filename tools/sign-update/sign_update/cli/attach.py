@@ -34,7 +34,7 @@ def command(
     """
     source = releases.load(package)
     signed = attach(source.package, keyring.public(key), _read_signature(signature))
-    check_fit(signed, slot.max_package, slot.max_tlv_area)
+    check_fit(signed, slot.max_package, slot.max_tlv_area, slot.pair)
     releases.store(package, source, signed, outfile)
 
 

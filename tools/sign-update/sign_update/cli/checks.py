@@ -11,6 +11,7 @@ from sign_update.image.firmware import Firmware
 from sign_update.image.memory import Memory
 from sign_update.image.start import why_it_cannot_start
 from sign_update.package import Package
+from sign_update.trust.gate import Gate
 from sign_update.trust.policy import Tally, short
 from sign_update.trust.verification import Verified
 
@@ -45,6 +46,15 @@ def check_signers(
     else:
         _warn_for_older_devices(product, tally)
     return tally
+
+
+def check_features(product: Product, format: int, *, update: bool, patch: bool) -> None:
+    """Check that the product's bootloader, if it is known, takes such a package."""
+    if (features := product.features) is not None:
+        formats = features.installs if update else features.boots
+        gate = Gate(formats=formats, patches=features.PATCHES in features)
+        gate.check_format(format)
+        gate.check_patches(patch and update)
 
 
 @contextmanager
@@ -90,11 +100,12 @@ def check_verified(product: Product, package: Package, verified: Verified) -> No
     """Check what no device does, of a package that has passed the gate."""
     if product.settings.get("release"):
         product.keyring.check_demo_keys(release=True)
-    if verified.body and (problem := check_start(product, len(package.header), verified.body)):
+    header_size = package.manifest.header_size
+    if verified.body and (problem := check_start(product, header_size, verified.body)):
         warn(problem)
     path, written = product.settings.path, product.settings.written
-    if written.get("header_size") not in (None, len(package.header)):
-        warn(f"its header has {len(package.header):#x} bytes, unlike 'header-size' of {path}")
+    if written.get("header_size") not in (None, header_size):
+        warn(f"its header has {header_size:#x} bytes, unlike 'header-size' of {path}")
     counter, sequence = written.get("security_counter"), package.manifest.sequence
     by_version = sequence == package.version.sequence()
     if isinstance(counter, int) and by_version and sequence >> 32 > counter:

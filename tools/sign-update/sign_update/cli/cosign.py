@@ -78,16 +78,17 @@ def command(
     if firmware is not None:
         expected = load_firmware(
             firmware,
-            len(signed.header),
+            signed.manifest.header_size,
             pad_header=pad_header,
             erased_value=slot.erased_value(None),
             drop_distant=drop_distant,
             input_format=input_format,
             board=slot.board,
         )
-        if digest_of(signed.header, expected.body) != signed.image_digest:
+        if digest_of(signed.image_header, expected.body) != signed.image_digest:
             raise SignUpdateError(f"{package} does not hold the firmware of {firmware}")
-        if problem := check_start(product, len(signed.header), expected.body, expected.linked_at):
+        header_size = len(expected.header_space)
+        if problem := check_start(product, header_size, expected.body, expected.linked_at):
             warn(problem)
     check_covered(package, signed, fleet)
     signers = [keyring.signer(name) for name in key]
@@ -96,7 +97,7 @@ def command(
         _check_against_description(product, signed, [signer.public for signer in signers])
     for signer in signers:
         signed = cosign(signed, signer)
-    check_fit(signed, product.max_size, product.max_tlv_area)
+    check_fit(signed, product.max_size, product.max_tlv_area, product.slots)
     releases.store(package, source, signed, outfile)
 
 
@@ -109,6 +110,7 @@ def _check_against_description(
     signers += [(each.kid, f"its signer {short(each.kid)}") for each in package.signatures]
     tally = check_signers(product, signers, package.manifest.revoked)
     gate = product.update_gate() if package.recipient else product.gate()
+    gate.check_format(package.format)
     gate.admit(package, tally)
     if package.recipient and not (package.fleet and gate.keyed):
         gate.check_recipient(package.recipient.kid)

@@ -23,6 +23,8 @@ from sign_update.image.formats import BINARY
 def command(package: str, outfile: str, slot: Slot, keyring: Keyring, **options: Any) -> None:
     """Check a package as `verify` does, and write its plain body, in binary.
 
+    A delta needs --from, the firmware that it applies to.
+
     \b
     Example:
       sign-update decrypt -k signer.pub --device-key device.pem update.bin app.bin

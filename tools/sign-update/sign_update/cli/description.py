@@ -17,11 +17,11 @@ from sign_update.trust.policy import MAX_ANCHORS
 
 # Each setting is the long option of that name.
 _PATHS = ["key", "external", "encrypt", "fleet", "revoke", "passphrase-file", "trust"]
-_PATHS += ["bootloader", "image", "device-key", "enrol"]
+_PATHS += ["bootloader", "image", "device-key", "enrol", "delta-from"]
 _FLAGS = ["pad-header", "pad", "confirm", "overwrite-only", "drop-distant", "release", "hybrid"]
 _SETTINGS: dict[str, click.ParamType[Any]] = {
     **dict.fromkeys(["vid", "cid", "version", "passphrase-env", "board", *_PATHS], click.STRING),
-    **dict.fromkeys([*_FLAGS, "no-device-key", "lock-debug"], click.BOOL),
+    **dict.fromkeys([*_FLAGS, "no-device-key", "lock-debug", "compress"], click.BOOL),
     "format": FORMAT,
     "input-format": INPUT_FORMAT,
     "header-size": HEADER_SIZE,
@@ -33,7 +33,7 @@ _SETTINGS: dict[str, click.ParamType[Any]] = {
     "threshold": Number(1, 4),
     "prepared": Number(0, MAX_ANCHORS),
 }
-_LISTS = ("key", "external", "revoke", "trust", "passphrase-file", "passphrase-env")
+_LISTS = ("key", "external", "revoke", "trust", "passphrase-file", "passphrase-env", "delta-from")
 _META_KEY = "sign_update.description"
 
 

@@ -14,14 +14,18 @@ from sign_update.cli.keyring import Keyring
 from sign_update.cli.options import typed, warn
 from sign_update.cli.slot import Slot
 from sign_update.errors import SignUpdateError
-from sign_update.keys import PublicKey, load_public_key
-from sign_update.package import read_package
+from sign_update.image.formats import promised_format
+from sign_update.keys import PrivateKey, PublicKey, load_public_key
+from sign_update.layout import SlotPair
+from sign_update.package import Package, read_package
 from sign_update.package.version import class_id, vendor_id
 from sign_update.trust.gate import Gate
 from sign_update.trust.policy import History, Policy
+from sign_update.trust.verification import plain_body
 
 if TYPE_CHECKING:
     from sign_update.areas.build_record import BuildRecord
+    from sign_update.areas.features import Features
 
 _T = TypeVar("_T")
 _FACTORY_FILES = ("bootloader", "image", "enrol", "fleet")
@@ -116,10 +120,33 @@ class Product:
             return self.slot.max_tlv_area
         return self.build.max_tlv_area
 
+    @cached_property
+    def slots(self) -> SlotPair | None:
+        if any(map(typed, ["slot_size", "board", "overwrite_only"])) or not self.build:
+            return self.slot.pair
+        return self.build.slots
+
+    @cached_property
+    def features(self) -> "Features | None":
+        """The bootloader's, if a file of it is named: as the board, or else by its setting."""
+        board = self.slot.board and self.settings.get("board")
+        as_board = board and promised_format(board) and Path(board).is_file()
+        if as_board and (typed("board") or not self.build):
+            return _build_record(board).features
+        return self.build.features if self.build else None
+
+    @cached_property
+    def image(self) -> Package | None:
+        return self._optional("image", read_package)
+
+    def factory_firmware(self, device_key: PrivateKey | None) -> bytes | None:
+        """The body that a new device runs, if the factory image is named and can be opened."""
+        return plain_body(self.image, device_key) if self.image else None
+
     def history(self) -> History:
         """A new device's, once it holds the factory image."""
         history = History(revoked=self.revoked)
-        if self.policy and (image := self._optional("image", read_package)):
+        if self.policy and (image := self.image):
             signed = self.policy.places(signature.kid for signature in image.signatures)
             revoking = self.policy.places(image.manifest.revoked)
             return history.after(image.manifest.sequence, signed, revoking)
@@ -152,7 +179,8 @@ class Product:
             self._skip(
                 "cid", "a class is named within a vendor, and there is no 'vid'", at_factory=True
             )
-        return replace(
+        features = self.features
+        gate = replace(
             recipients or Gate(),
             policy=self.policy,
             history=self.history() if recipients else History(revoked=self.revoked),
@@ -160,7 +188,13 @@ class Product:
             class_id=class_id(vendor, cid) if vendor and cid else None,
             max_size=self.max_size,
             max_tlv_area=self.max_tlv_area,
+            slots=self.slots,
         )
+        if not recipients:
+            return gate.for_factory(None if features is None else features.boots)
+        if features is None:
+            return gate
+        return replace(gate, formats=features.installs, patches=features.PATCHES in features)
 
     def update_gate(self, device_key: PublicKey | None = None) -> Gate:
         """What a device demands of an update. `device_key` is that setting's key, if loaded."""

@@ -150,7 +150,9 @@ def command(
     )
     if product.settings.path:
         _check_against_description(product, BuildRecord.find(code), str(source), key)
-    cannot_start = check_start(product, len(factory.header), plain_body(factory, key) or b"")
+    cannot_start = check_start(
+        product, factory.manifest.header_size, plain_body(factory, key) or b""
+    )
 
     # The public key is durable before the image has its name, so no device is ever unreachable.
     with atomic_output(output, private=key is not None, exclusive=made_here) as file:

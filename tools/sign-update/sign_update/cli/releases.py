@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from sign_update.files import same_file
+from sign_update.files import same_file, write_bytes
 from sign_update.package import Package, parse_package
 from sign_update.package.files import PackageFile
 from sign_update.trust.signing import ReleasePlan
@@ -24,6 +24,17 @@ def sign_for_fleet(
 
     count = write_release(keys, folder, content_key, build, groups=groups, jobs=jobs)
     click.echo(f"Signed {plan.version} for {count:,} device{'s' * (count != 1)}.")
+
+
+def sign_plain(plan: ReleasePlan, folder: str) -> None:
+    """Write a folder with a whole package for each payload. No device needs a record of its own."""
+    from sign_update.fleet.folders import atomic_folder
+
+    with atomic_folder(Path(folder)) as draft:
+        for package in plan.packages():
+            kind = package.payload.kind
+            name = f"{kind}-{package.number}" if kind == "delta" else kind
+            write_bytes(draft / f"{name}.bin", package.data)
 
 
 def load(path: str, kids: Iterable[bytes] | None = None) -> PackageFile:

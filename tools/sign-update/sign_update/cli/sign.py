@@ -7,7 +7,13 @@ from functools import partial
 
 import click
 
-from sign_update.cli.checks import check_signers, check_start, refuse_flash_image, unless_typed
+from sign_update.cli.checks import (
+    check_features,
+    check_signers,
+    check_start,
+    refuse_flash_image,
+    unless_typed,
+)
 from sign_update.cli.description import config_option
 from sign_update.cli.imgtool import ImgtoolCommand
 from sign_update.cli.keyring import Keyring, with_keyring
@@ -23,12 +29,14 @@ from sign_update.cli.options import (
     typed,
     warn,
 )
+from sign_update.cli.payloads import Payloads, with_payloads
 from sign_update.cli.product import Product
 from sign_update.cli.slot import Slot, with_slot
-from sign_update.cli.values import COUNTER, FORMAT, HEADER_SIZE, Number
+from sign_update.cli.values import COUNTER, HEADER_SIZE, Number
 from sign_update.errors import PackageError
-from sign_update.files import atomic_output, same_file
+from sign_update.files import atomic_output, check_output, same_file
 from sign_update.image.firmware import load_firmware
+from sign_update.image.formats import promised_format
 from sign_update.keys import PublicKey, Signer
 from sign_update.layout.model import WRITE_SIZES
 from sign_update.package import Version
@@ -85,16 +93,21 @@ _many = partial(click.option, multiple=True)
 @_flag("--pad-header", help="Add that room; without this, INFILE must start with it, blank.")
 @_flag("--drop-distant", help="Leave out data over 1 MiB from the firmware, such as UICR.")
 @input_format_option
-@click.option("--format", type=FORMAT, metavar="1|2", help="The package format. [default: 1]")
 @_flag("--pad", help="Fill the slot, with a trailer that asks for a trial.")
 @_flag("--confirm", help="Like --pad, but ask for a permanent install.")
 @click.option("--align", type=click.Choice(WRITE_SIZES), help="The flash's write size.")
 @click.option("-R", "--erased-val", type=Number(), help="0 or 0xff. [default: 0xff]")
-@click.option("-x", "--hex-addr", type=Number(), help="The address of a .hex OUTFILE.")
+@click.option(
+    "-x",
+    "--hex-addr",
+    type=Number(),
+    help="The header's address in flash, for HEX output or patches.",
+)
 @click.option("--envelope", metavar="FILE", help="Also write the bare SUIT envelope.")
 @release_option
 @click.argument("infile")
 @click.argument("outfile", callback=package_output)
+@with_payloads
 @with_slot
 @with_keyring
 def command(
@@ -115,7 +128,6 @@ def command(
     pad_header: bool,
     drop_distant: bool,
     input_format: str | None,
-    format: int | None,
     pad: bool,
     confirm: bool,
     align: int | None,
@@ -125,13 +137,15 @@ def command(
     release: bool,
     infile: str,
     outfile: str,
+    payloads: Payloads,
     slot: Slot,
     keyring: Keyring,
 ) -> None:
     """Sign and encrypt firmware, for a device or a fleet.
 
     INFILE is binary, Intel HEX, S-record or ELF, of at most 64 MiB. OUTFILE is Intel HEX if its
-    name ends in .hex, and else binary.
+    name ends in .hex, and else binary. With --fleet, or several of --compress and --delta-from, it
+    is a folder that has the full image too.
 
     \b
     Example:
@@ -141,27 +155,27 @@ def command(
     if not key and not external:
         raise click.UsageError("Give a signer with -k: no device takes an unsigned image.")
     audience = choose_one({"encrypt": encrypt, "fleet": fleet, "plain": plain})
-    if audience == "fleet" and any(map(typed, ["pad", "confirm", "hex_addr", "envelope"])):
-        raise click.UsageError(
-            "--pad, --confirm, --hex-addr and --envelope do not go with --fleet."
-        )
+    payloads = payloads.narrowed(audience)
+    to_folder = audience == "fleet" or payloads.patches > 1
+    if to_folder:
+        _check_folder_options(audience, payloads, outfile)
     if audience != "fleet" and (group or jobs):
         raise click.UsageError("--group and --jobs go with --fleet.")
     require_distinct(outfile, envelope)
     erased = slot.erased_value(erased_val)
-    padding = (
-        slot.padding(erased, align, confirm, audience != "encrypt") if pad or confirm else None
-    )
+    as_installed = audience != "encrypt" and not payloads.patches
+    padding = slot.padding(erased, align, confirm, as_installed) if pad or confirm else None
 
-    firmware = load_firmware(
-        infile,
-        header_size,
+    load = partial(
+        load_firmware,
+        header_size=header_size,
         pad_header=pad_header,
         erased_value=erased,
         drop_distant=drop_distant,
         input_format=input_format,
         board=slot.board,
     )
+    firmware = load(infile)
     refuse_flash_image(infile, firmware)
     product = Product(keyring, slot)
     cannot_start = check_start(product, header_size, firmware.body, firmware.linked_at)
@@ -169,28 +183,54 @@ def command(
     signers: list[Signer | PublicKey] = [*map(keyring.signer, key), *map(keyring.public, external)]
     keyring.check_demo_keys(release)
     revoked = [product.kid(name) for name in revoke]
-    limits = product.max_size, product.max_tlv_area
-    plan = ReleasePlan(
-        firmware, signers, version, vid, cid, security_counter, revoked, *limits, format=format or 1
-    )
+    limits = product.max_size, product.max_tlv_area, product.slots, payloads.format
+    plan = ReleasePlan(firmware, signers, version, vid, cid, security_counter, revoked, *limits)
     if product.settings.path:
         _check_against_description(plan, product, audience, device, outfile)
+    is_update = audience in ("encrypt", "fleet") or bool(payloads.delta_from)
+    check_features(product, plan.format, update=is_update, patch=bool(payloads.patches))
+    places = (hex_addr, firmware.address, slot.address)
+    address = next((place for place in places if place is not None), None)
+    if payloads.patches:
+        from sign_update.cli.bases import load_bases
 
-    if audience == "fleet":
-        from sign_update.cli.releases import sign_for_fleet
+        bases = [*[None] * payloads.compress, *load_bases(payloads.delta_from, load)]
+        check_output(outfile)  # Before the slow part.
+        runs_at = None if address is None else address + header_size
+        plan = plan.with_patches(bases, runs_at, full=to_folder)
 
-        sign_for_fleet(plan, str(fleet), outfile, group, jobs)
+    if to_folder:
+        from sign_update.cli import releases
+
+        if keys := fleet if audience == "fleet" else device and encrypt:
+            releases.sign_for_fleet(plan, keys, outfile, group, jobs)
+        else:
+            releases.sign_plain(plan, outfile)
     else:
         package = plan.package(device)
-        places = (hex_addr, firmware.address, slot.address)
-        address = next((place for place in places if place is not None), None)
         with ExitStack() as outputs:
             if envelope is not None:
                 outputs.enter_context(atomic_output(envelope)).write(package.envelope.encode())
             PackageFile(package, address, padding).save(outfile)
+    if plan.format > 1:
+        piped = any(same_file(path, "/dev/stdout") for path in (outfile, envelope) if path)
+        click.echo("\n".join(payloads.sizes(plan)), err=piped)
     if cannot_start:
         warn(cannot_start)
     _remark(plan)
+
+
+def _check_folder_options(audience: str | None, payloads: Payloads, outfile: str) -> None:
+    cause = "--fleet" if audience == "fleet" else "several payloads"
+    if any(map(typed, ["pad", "confirm", "envelope"])):
+        raise click.UsageError(f"--pad, --confirm and --envelope do not go with {cause}.")
+    if typed("hex_addr") and not payloads.patches:
+        raise click.UsageError("--hex-addr does not go with --fleet, unless it has patches.")
+    if audience != "fleet" and promised_format(outfile):
+        raise click.UsageError(
+            f"Several payloads make a folder, but {outfile} is named as a file: name a folder, "
+            "or give just one of --compress and --delta-from."
+        )
 
 
 def _check_against_description(

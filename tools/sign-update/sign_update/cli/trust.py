@@ -1,18 +1,20 @@
 """The options by which `verify` and `decrypt` are told whom to trust."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import click
 
 from sign_update.cli import releases
+from sign_update.cli.bases import base_options, read_base
 from sign_update.cli.checks import check_verified
 from sign_update.cli.keyring import Keyring
 from sign_update.cli.options import choose_one, release_option, stack, typed
 from sign_update.cli.product import MaySkip, Product
 from sign_update.cli.slot import Slot
 from sign_update.cli.values import Number
+from sign_update.errors import PackageError
 from sign_update.factory.boards import board_of
 from sign_update.factory.provisioned import ProvisionedDevice
 from sign_update.package import Package
@@ -36,6 +38,7 @@ trust_options = stack(
     policy_options,
     click.option("--device", metavar="FLASH.hex", help="Judge as this provisioned device would."),
     click.option("--device-key", metavar="DEVICE.pem", help="The key to decrypt with."),
+    base_options,
     click.option("--vid", metavar="NAME", help="It must be for this vendor."),
     click.option("--cid", metavar="NAME", help="And for this device class."),
     click.option(
@@ -64,6 +67,8 @@ class Trust:
     hybrid: bool
     device: str | None
     device_key: str | None
+    base: str | None
+    input_format: str | None
     vid: str | None
     cid: str | None
     factory: bool
@@ -72,7 +77,7 @@ class Trust:
 
     def __post_init__(self) -> None:
         choose_one({"trust": self.trust, "device": self.device}, required=True)
-        choose_one({"factory": self.factory, "device": self.device})
+        choose_one({"factory": self.factory, "device": self.device, "base": self.base})
         if self.device and (typed("threshold") or typed("hybrid")):
             raise click.UsageError(
                 "--device has its own policy: leave out --threshold and --hybrid."
@@ -99,6 +104,17 @@ class Trust:
                 product.gate() if self.factory else product.update_gate(key.public if key else None)
             )
             package = releases.load(path, [key.public.kid] if key else gate.kids).package
-            verified = gate.verify(package, key)
+            if self.base:
+                base = read_base(self.base, package.manifest, self.input_format, slot.board)
+                gate = replace(gate, base=base)
+            elif gate.base is None and any(each.base_digest for each in package.manifest.patches):
+                gate = replace(gate, base=product.factory_firmware(key))
+            try:
+                verified = gate.verify(package, key)
+            except PackageError as error:
+                if error.name != "wrong-base" or self.base or self.factory:
+                    raise
+                advice = "that of the factory image: name a later firmware with --from"
+                raise PackageError(error.name, f"{error.message}, {advice}") from None
         check_verified(product, package, verified)
         return Judged(package, verified, product.unchecked)

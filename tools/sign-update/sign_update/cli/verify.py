@@ -15,7 +15,7 @@ from sign_update.package import Package
 from sign_update.trust.policy import short
 from sign_update.trust.verification import Verified
 
-_UNCHECKED = "that the body decrypts to the signed image; that needs --device-key"
+_CLAIMS = {"full": "body decrypts to", "compressed": "body expands to", "delta": "delta gives"}
 
 
 @click.command("verify")
@@ -82,7 +82,9 @@ def _print_text(package: Package, verified: Verified) -> None:
             why = "not attached yet" if signature.pending else "unknown or revoked"
             click.echo(f"  Skipped the signature of {short(signature.kid)}: {why}.")
     click.echo("  The stored digest matches." + " So does the fleet proof." * bool(package.fleet))
+    claim = f"the {_CLAIMS[package.payload.kind]} the signed image"
     if verified.body is None:
-        click.echo(f"  Not checked: {_UNCHECKED}.")
-    elif package.encrypted:
-        click.echo("  The body decrypts to the signed image.")
+        needs = ["--device-key"] * verified.lacks_key + ["--from"] * verified.lacks_base
+        click.echo(f"  Not checked: that {claim}; that needs {' and '.join(needs)}.")
+    elif package.encrypted or package.number:
+        click.echo(f"  {claim.capitalize()}.")

@@ -5,12 +5,12 @@ from hashlib import sha256
 from typing import Any
 from uuid import UUID
 
-from sign_update.errors import PackageError, SignUpdateError
+from sign_update.errors import SignUpdateError
 from sign_update.factory.boards import board_of, lock_words, our_board, why_not_for
 from sign_update.factory.provisioned import ProvisionedDevice
 from sign_update.image.memory import Memory
 from sign_update.layout.board import Board
-from sign_update.package.container import parse_prefix
+from sign_update.package.payload import base_digest
 
 _DEBUG_PORT = {
     True: "locked by this image",
@@ -44,7 +44,7 @@ def describe_device(memory: Memory, board: Board | None = None) -> dict[str, Any
         "device_key": identity.kem
         and {"algorithm": identity.kem.name, "kid": identity.device_kid.hex()},
         "bootloader": _bootloader(memory, device, board),
-        "image": _image(memory, device),
+        "image": _image(device),
         "debug_locked": _debug_locked(memory, lock_words(device.build, board) if board else {}),
     }
 
@@ -68,10 +68,12 @@ def rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if code["digest"]:
         yield "  Digest", code["digest"]
     yield "  Takes", f"packages of up to {code['max_package']:,} bytes"
+    yield "  Features", ", ".join(code["features"])
     image = facts["image"]
     yield "Image", f"{image['version']}, {facts['phase']}" if image else "none that can be read"
     if image:
         yield "  Digest", image["image_digest"]
+        yield "  Body digest", image["body_digest"]
     yield "Debug port", _DEBUG_PORT[facts["debug_locked"]]
 
 
@@ -86,17 +88,19 @@ def _bootloader(memory: Memory, device: ProvisionedDevice, board: Board | None) 
         "shares": build.shares,
         "mode": "overwrite" if build.overwrite else "swap",
         "max_package": build.max_package,
+        "features": build.features.names,
         "digest": digest,
     }
 
 
-def _image(memory: Memory, device: ProvisionedDevice) -> dict[str, Any] | None:
-    slot = device.build.areas["primary"]
-    try:
-        package, _ = parse_prefix(memory.read(slot.address, slot.size, device.build.erased_value))
-    except PackageError:
+def _image(device: ProvisionedDevice) -> dict[str, Any] | None:
+    if not (image := device.image):
         return None
-    return {"version": str(package.version), "image_digest": package.image_digest.hex()}
+    return {
+        "version": str(image.version),
+        "image_digest": image.image_digest.hex(),
+        "body_digest": base_digest(image.body).hex(),
+    }
 
 
 def _debug_locked(memory: Memory, words: dict[int, int]) -> bool | None:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from sign_update.areas.build_record import BuildRecord
+from sign_update.areas.features import Features
 from sign_update.areas.identity import Identity
-from sign_update.areas.state import initial_state
+from sign_update.areas.state import initial_state, voucher_for
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.factory.boards import lock_words, why_not_for
 from sign_update.factory.provisioned import gate_of
@@ -88,17 +89,22 @@ def area_contents(
     """The bytes at the start of each area that is not left erased."""
     history = History(revoked=revoked)
     try:
-        tally = gate_of(build, identity, history).admit(image)
+        gate = gate_of(build, identity, history).for_factory(build.features.boots)
+        gate.check_format(image.format)
+        tally = gate.admit(image)
+        gate.check_staging(image)
         check_stored(image)
-        body = plain_body(image, device_key)
+        body = plain_body(image, device_key, gate.base)
         if body is None:
             raise PackageError("wrong-recipient", "it is encrypted, and the device has no key")
     except PackageError as error:
         message = f"the device would not boot the factory image: {error.message}"
         raise PackageError(error.name, message) from None
+    quick = Features.VOUCHERS in build.features
+    voucher = voucher_for(image.envelope.digest, tally.signed) if quick else None
     contents = {
         "identity": identity.encode(prepared=prepared),
-        "state": initial_state(history.after(image.manifest.sequence, *tally)),
+        "state": initial_state(history.after(image.manifest.sequence, *tally), voucher),
         "primary": image.image_header + body + image.tlv_area,
     }
     if device_key:

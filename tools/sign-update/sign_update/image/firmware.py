@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 MAX_GAP = MIB
 
 
+class AlreadySignedError(SignUpdateError):
+    """A package was given in place of firmware."""
+
+
 @dataclass(frozen=True)
 class Firmware:
     body: bytes = field(repr=False)
@@ -69,7 +73,7 @@ def load_firmware(
             f"{program.start:#010x}; if that is option bytes or UICR, --drop-distant leaves it out"
         )
     if memory.read(program.start, len(MAGIC)) == MAGIC and not input_format:
-        raise SignUpdateError(
+        raise AlreadySignedError(
             f"{path} is already a package or an MCUboot image: give the unsigned firmware, "
             "or use `cosign` to add a signature"
         )

@@ -5,7 +5,6 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from sign_update.errors import PackageError, SignUpdateError
-from sign_update.image.firmware import Firmware
 from sign_update.image.memory import MAX_FIRMWARE
 
 MAX_PATCHES = 9
@@ -41,13 +40,13 @@ class Patch:
     coding: int = PATCH_CODING
 
     @classmethod
-    def make(cls, firmware: Firmware, base: bytes | None, address: int | None) -> "Patch":
-        """A delta from the body `base`, or else the compressed body. It runs at `address`."""
+    def make(cls, body: bytes, base: bytes | None, address: int | None) -> "Patch":
+        """A delta from the body `base`, or else `body` compressed. It runs at `address`."""
         from sign_update import patch
 
-        data = patch.encode(firmware.body, base, address)
+        data = patch.encode(body, base, address)
         try:
-            if apply_patch(data, base, len(firmware.body)) == firmware.body:
+            if apply_patch(data, base, len(body)) == body:
                 return cls(data, None if base is None else base_digest(base))
         except PackageError:
             pass

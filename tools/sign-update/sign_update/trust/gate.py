@@ -1,7 +1,7 @@
 """All that a device demands of a package, checked in the order of the bootloader's gate."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sign_update.errors import PackageError
 from sign_update.keys import PrivateKey
@@ -48,8 +48,13 @@ class Gate:
         self.check_tlv_area(len(package.tlv_area), package.format)
         anchors = self.policy.anchors if self.policy else ()
         signers = tuple(anchors[index] for index in sorted(tally.signed))
+        lacks_key = package.encrypted and device_key is None
         lacks_base = self.base is None and bool(package.payload.base_digest)
-        return Verified(signers, plain_body(package, device_key, self.base), lacks_base)
+        return Verified(signers, plain_body(package, device_key, self.base), lacks_key, lacks_base)
+
+    def for_factory(self, formats: Collection[int] | None) -> "Gate":
+        """The demands on a factory image, which `provision` decodes. It must be in `formats`."""
+        return replace(self, formats=formats, patches=None, slots=None, base=b"")
 
     def admit(self, package: Package, tally: Tally | None = None) -> Tally:
         """The checks that an update and a factory image share.
@@ -104,7 +109,7 @@ class Gate:
     def check_format(self, format: int) -> None:
         if self.formats is not None and format not in self.formats:
             raise PackageError(
-                "unsupported-format", f"the bootloader was not built to install format {format}"
+                "unsupported-format", f"the bootloader was not built for format {format}"
             )
 
     def check_patches(self, any_patch: bool) -> None:

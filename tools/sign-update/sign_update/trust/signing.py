@@ -75,6 +75,24 @@ class ReleasePlan:
         if len(self.patches) > MAX_PATCHES or not (self.full or self.patches):
             raise SignUpdateError(f"a release has a payload, and at most {MAX_PATCHES} patches")
 
+    def with_patches(
+        self, bases: Sequence[bytes | None], address: int | None = None, *, full: bool = True
+    ) -> "ReleasePlan":
+        """The release in format 2, with a delta from each body. None gives the compressed image.
+
+        `address` is where the body runs, if the firmware does not say.
+        """
+        if self.firmware.linked_at is not None:
+            address = self.firmware.linked_at
+        size = len(self.firmware.header_space) + len(self.firmware.body)
+        if self.max_size is not None and size > self.max_size:  # Say so before the slow part.
+            raise SignUpdateError(
+                f"the image is too large for the slot, however it is sent: it has {size:,} bytes, "
+                f"and at most {max(self.max_size, 0):,} fit"
+            )
+        patches = [Patch.make(self.firmware.body, base, address) for base in bases]
+        return replace(self, format=2, patches=patches, full=full)
+
     def package(self, device: PublicKey | None = None) -> Package:
         """The package with the first payload, encrypted for a device key or plain."""
         return self.packages(device)[0]

@@ -19,10 +19,11 @@ class Verified:
     body: bytes | None = field(repr=False)
     """The plain firmware; None if it is encrypted and no device key was given, or if it is a
     delta and no base was given."""
+    lacks_key: bool = False
     lacks_base: bool = False
 
     def require_body(self) -> bytes:
-        if self.lacks_base:
+        if self.lacks_base and not self.lacks_key:
             raise SignUpdateError("the package is a delta: give the old firmware with --from")
         if self.body is None:
             raise SignUpdateError("the package is encrypted: give its key with --device-key")
@@ -45,6 +46,8 @@ def check_payload(package: Package, base: bytes | None) -> None:
         raise PackageError(
             "unsupported-payload", f"a patch of coding {payload.coding} needs a newer sign-update"
         )
+    if payload.base_digest and base == b"":
+        raise PackageError("wrong-base", "it is a delta, and there is no firmware to apply it to")
     if payload.base_digest and base is not None and base_digest(base) != payload.base_digest:
         raise PackageError(
             "wrong-base",
