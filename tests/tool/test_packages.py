@@ -15,7 +15,7 @@ from smpclient.mcuboot import IMAGE_TLV, ImageInfo
 from etslab.build import ROOT
 from sign_update import api
 from sign_update.algorithms import KEMS
-from sign_update.package import Patch
+from sign_update.package import Patch, cipher
 from sign_update.package.envelope import Envelope, Signature
 from sign_update.package.proof import Record
 from sign_update.package.recipient import Recipient, recipient_maker, wrapping_key
@@ -249,11 +249,14 @@ def test_a_signed_image_digest_that_is_wrong_is_caught():
 @pytest.mark.parametrize("kem", KEMS, ids=str)
 def test_the_fleets_fast_path_makes_ordinary_recipients(kem, format):
     device, content_key = api.generate_key(kem.name), bytes(range(32))
-    encoded, receipts = recipient_maker(kem, content_key, format)(device.public.raw)
+    encoded, receipt_key = recipient_maker(kem, content_key, format)(device.public.raw)
     recipient = Recipient.from_structure(cbor2.loads(encoded))
     assert cbor2.dumps(recipient.structure()) == encoded
     assert recipient.unwrap(device, format) == content_key
-    assert receipts == (b"".join(recipient.receipts(device)) if format == 2 else b"")
+    assert bool(receipt_key) == (format == 2)
+    if receipt_key:
+        receipts = recipient.receipts(device, bytes(32))
+        assert cipher.receipts_of(receipt_key, bytes(32)) == b"".join(receipts)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

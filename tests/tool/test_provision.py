@@ -221,9 +221,14 @@ def test_dumpinfo_explains_what_a_factory_made(factory):
             "shares": 3,
             "mode": "swap",
             "max_package": BOARD.max_package,
+            "features": ["format-1"],
             "digest": hashlib.sha256(code).hexdigest(),
         },
-        "image": {"version": "1.2.3+4", "image_digest": factory.image_digest.hex()},
+        "image": {
+            "version": "1.2.3+4",
+            "image_digest": factory.image_digest.hex(),
+            "body_digest": hashlib.sha256(factory.body).hexdigest(),
+        },
         "debug_locked": True,
     }
     text = sign_update("dumpinfo", "flash.hex").stdout

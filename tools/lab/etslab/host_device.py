@@ -12,13 +12,14 @@ from typing import NamedTuple, Self
 
 from etslab.build import Target, build
 from etslab.product import KeyedProduct
+from sign_update.areas import feature_record
 from sign_update.areas.build_record import AREAS, BuildRecord
-from sign_update.areas.features import Features
 from sign_update.factory.provisioning import area_contents
 from sign_update.image.memory import Memory
 from sign_update.layout import Extent
 from sign_update.layout.board import Board
 from sign_update.package import Package
+from sign_update.trust.features import Features
 
 KIB = 1024
 ENTROPY_STUCK, ENTROPY_REPEATING, ENTROPY_ABSENT = 1, 2, 3
@@ -37,7 +38,7 @@ def build_device(
 @cache
 def _features(program: Path, _built_at: int) -> Features:
     """From the feature record in a host device's program."""
-    return Features.find(Memory([(0, program.read_bytes())]), ())
+    return feature_record.find(Memory([(0, program.read_bytes())]), ())
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hashlib import sha3_256, shake_256
 from sign_update.areas.identity import Identity
 from sign_update.image.firmware import Firmware
 from sign_update.keys import PrivateKey, generate_key
-from sign_update.package import Package, Version
+from sign_update.package import Package, Version, cipher
 from sign_update.package.proof import Record
 from sign_update.package.recipient import Recipient
 from sign_update.package.version import product_ids
@@ -112,11 +112,14 @@ class KeyedProduct:
         return package.image_header + body + package.tlv_area
 
     def secrets(self, package: Package) -> list[bytes]:
-        """The shared secret, K, the backup secret and the content key."""
+        """The shared secret, K, the backup secret or format 2's receipt key, and the content key."""
         recipient = package.recipient
         if recipient is None or self.device_key is None:
             return []
         shared = self.device_key.decapsulate(recipient.ciphertext)
-        derived = shake_256(shared + sha3_256(recipient.ciphertext).digest()).digest(64)
         content_key = recipient.unwrap(self.device_key, package.format)
+        if package.format > 1:
+            k = cipher.derive_k(shared, recipient.ciphertext)
+            return [shared, k, cipher.key_wrapper(content_key)(k)[1], content_key]
+        derived = shake_256(shared + sha3_256(recipient.ciphertext).digest()).digest(64)
         return [shared, derived[:32], derived[32:], content_key]

@@ -4,11 +4,11 @@ import struct
 from dataclasses import dataclass, replace
 
 from sign_update.algorithms import Algorithm, by_cose
-from sign_update.areas import build_table
-from sign_update.areas.features import Features
+from sign_update.areas import build_table, feature_record
 from sign_update.errors import SignUpdateError
 from sign_update.image.memory import Memory
 from sign_update.layout import Extent, Layout
+from sign_update.trust.features import Features
 
 MAGIC = b"etsboot\0bld\0"
 AREAS = ("identity", "key", "state", "primary", "secondary")
@@ -27,7 +27,7 @@ class BuildRecord(Layout):
     prepared: bool
     table: tuple[build_table.Row, ...] = ()
     """What it says of its board. Zephyr builds have one."""
-    features: Features = Features.FORMAT_1
+    features: Features = feature_record.ABSENT
     """From its feature record, which lies anywhere in the same binary."""
 
     def encode(self) -> bytes:
@@ -42,7 +42,7 @@ class BuildRecord(Layout):
             *(self.write_size, self.erased_value),
         )
         table = build_table.encode(self.table) if self.table else b""
-        return record + table + self.features.encode() * (self.features != Features.FORMAT_1)
+        return record + table + feature_record.encode(self.features)
 
     @classmethod
     def decode(cls, data: bytes) -> "BuildRecord":
@@ -77,6 +77,7 @@ class BuildRecord(Layout):
             while 0 <= offset <= len(segment.data) - _RECORD.size:
                 if (segment.address + offset) % 4 == 0:
                     build = cls.decode(bytes(segment.data[offset : offset + _LONGEST]))
-                    return replace(build, features=Features.find(memory, build.areas.values()))
+                    features = feature_record.find(memory, build.areas.values())
+                    return replace(build, features=features)
                 offset = segment.data.find(MAGIC, offset + 1)
         raise SignUpdateError("the image holds no etsboot bootloader: it has no build record")

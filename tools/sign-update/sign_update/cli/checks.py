@@ -11,7 +11,6 @@ from sign_update.image.firmware import Firmware
 from sign_update.image.memory import Memory
 from sign_update.image.start import why_it_cannot_start
 from sign_update.package import Package
-from sign_update.trust.gate import Gate
 from sign_update.trust.policy import Tally, short
 from sign_update.trust.verification import Verified
 
@@ -46,15 +45,6 @@ def check_signers(
     else:
         _warn_for_older_devices(product, tally)
     return tally
-
-
-def check_features(product: Product, format: int, *, update: bool, patch: bool) -> None:
-    """Check that the product's bootloader, if it is known, takes such a package."""
-    if (features := product.features) is not None:
-        formats = features.installs if update else features.boots
-        gate = Gate(formats=formats, patches=features.PATCHES in features)
-        gate.check_format(format)
-        gate.check_patches(patch and update)
 
 
 @contextmanager

@@ -110,7 +110,6 @@ def _check_against_description(
     signers += [(each.kid, f"its signer {short(each.kid)}") for each in package.signatures]
     tally = check_signers(product, signers, package.manifest.revoked)
     gate = product.update_gate() if package.recipient else product.gate()
-    gate.check_format(package.format)
     gate.admit(package, tally)
     if package.recipient and not (package.fleet and gate.keyed):
         gate.check_recipient(package.recipient.kid)

@@ -25,7 +25,7 @@ from sign_update.trust.verification import plain_body
 
 if TYPE_CHECKING:
     from sign_update.areas.build_record import BuildRecord
-    from sign_update.areas.features import Features
+    from sign_update.trust.features import Features
 
 _T = TypeVar("_T")
 _FACTORY_FILES = ("bootloader", "image", "enrol", "fleet")
@@ -129,8 +129,8 @@ class Product:
     @cached_property
     def features(self) -> "Features | None":
         """The bootloader's, if a file of it is named: as the board, or else by its setting."""
-        board = self.slot.board and self.settings.get("board")
-        as_board = board and promised_format(board) and Path(board).is_file()
+        board = self.settings.get("board")
+        as_board = self.slot.board and board and promised_format(board) and Path(board).is_file()
         if as_board and (typed("board") or not self.build):
             return _build_record(board).features
         return self.build.features if self.build else None
@@ -179,7 +179,6 @@ class Product:
             self._skip(
                 "cid", "a class is named within a vendor, and there is no 'vid'", at_factory=True
             )
-        features = self.features
         gate = replace(
             recipients or Gate(),
             policy=self.policy,
@@ -189,12 +188,9 @@ class Product:
             max_size=self.max_size,
             max_tlv_area=self.max_tlv_area,
             slots=self.slots,
+            features=self.features,
         )
-        if not recipients:
-            return gate.for_factory(None if features is None else features.boots)
-        if features is None:
-            return gate
-        return replace(gate, formats=features.installs, patches=features.PATCHES in features)
+        return gate if recipients else gate.for_factory()
 
     def update_gate(self, device_key: PublicKey | None = None) -> Gate:
         """What a device demands of an update. `device_key` is that setting's key, if loaded."""

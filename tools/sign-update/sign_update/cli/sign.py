@@ -7,13 +7,7 @@ from functools import partial
 
 import click
 
-from sign_update.cli.checks import (
-    check_features,
-    check_signers,
-    check_start,
-    refuse_flash_image,
-    unless_typed,
-)
+from sign_update.cli.checks import check_signers, check_start, refuse_flash_image, unless_typed
 from sign_update.cli.description import config_option
 from sign_update.cli.imgtool import ImgtoolCommand
 from sign_update.cli.keyring import Keyring, with_keyring
@@ -41,6 +35,7 @@ from sign_update.keys import PublicKey, Signer
 from sign_update.layout.model import WRITE_SIZES
 from sign_update.package import Version
 from sign_update.package.files import PackageFile
+from sign_update.trust.gate import Gate
 from sign_update.trust.signing import ReleasePlan, public_half
 
 _flag = partial(click.option, is_flag=True)
@@ -188,7 +183,8 @@ def command(
     if product.settings.path:
         _check_against_description(plan, product, audience, device, outfile)
     is_update = audience in ("encrypt", "fleet") or bool(payloads.delta_from)
-    check_features(product, plan.format, update=is_update, patch=bool(payloads.patches))
+    bootloader = Gate(features=product.features, factory=not is_update)
+    bootloader.check_features(plan.format, bool(payloads.patches))
     places = (hex_addr, firmware.address, slot.address)
     address = next((place for place in places if place is not None), None)
     if payloads.patches:

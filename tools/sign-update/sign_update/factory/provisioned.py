@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 from sign_update.areas.build_record import BuildRecord
-from sign_update.areas.features import Features
 from sign_update.areas.identity import Identity
 from sign_update.areas.state import State
 from sign_update.errors import PackageError, SignUpdateError
@@ -82,6 +81,5 @@ def gate_of(build: BuildRecord, identity: Identity, history: History) -> Gate:
         [identity.device_kid] if keyed else None,
         build.max_tlv_area,
         build.slots,
-        build.features.installs,
-        Features.PATCHES in build.features,
+        build.features,
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from sign_update.areas.build_record import BuildRecord
-from sign_update.areas.features import Features
 from sign_update.areas.identity import Identity
 from sign_update.areas.state import initial_state, voucher_for
 from sign_update.errors import PackageError, SignUpdateError
@@ -15,6 +14,7 @@ from sign_update.keys import PrivateKey, PublicKey
 from sign_update.layout.board import Board
 from sign_update.package import Package
 from sign_update.package.version import product_ids
+from sign_update.trust.features import Features
 from sign_update.trust.policy import History, Policy
 from sign_update.trust.verification import check_stored, plain_body
 
@@ -89,11 +89,10 @@ def area_contents(
     """The bytes at the start of each area that is not left erased."""
     history = History(revoked=revoked)
     try:
-        gate = gate_of(build, identity, history).for_factory(build.features.boots)
-        gate.check_format(image.format)
+        gate = gate_of(build, identity, history).for_factory()
         tally = gate.admit(image)
-        gate.check_staging(image)
         check_stored(image)
+        gate.check_staging(image)
         body = plain_body(image, device_key, gate.base)
         if body is None:
             raise PackageError("wrong-recipient", "it is encrypted, and the device has no key")

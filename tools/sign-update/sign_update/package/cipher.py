@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from hashlib import sha3_256
 from typing import Any, NamedTuple
 
 CHUNK_SIZE = 4096
@@ -9,8 +10,8 @@ RECEIPT_SIZE = 16
 
 _KEY_SIZE, _TAG_SIZE = 32, 8
 _CHUNKS_IN_GROUP = 4
-# Domain bytes. A device computes all but the first in shares.
-_UNMASKED, _PAD, _TAG, _CHUNK_KEYS, _INSTALL_KEY = 0x1F, 0x21, 0x22, 0x23, 0x24
+# Domain bytes.
+_CHUNK, _K, _PAD, _TAG, _CHUNK_KEYS, _INSTALL_KEY, _RECEIPTS = range(0x1F, 0x26)
 
 
 class Receipts(NamedTuple):
@@ -41,14 +42,22 @@ def _xor(a: bytes, b: bytes) -> bytes:
     return (int.from_bytes(a) ^ int.from_bytes(b)).to_bytes(len(a))
 
 
+def derive_k(shared_secret: bytes, ciphertext: bytes) -> bytes:
+    return _hash(_K, shared_secret + sha3_256(ciphertext).digest(), _KEY_SIZE)
+
+
+def receipts_of(receipt_key: bytes, manifest_digest: bytes) -> bytes:
+    """One device's three receipts for one release, joined."""
+    return _hash(_RECEIPTS, receipt_key + manifest_digest, 3 * RECEIPT_SIZE)
+
+
 def key_wrapper(content_key: bytes) -> Callable[[bytes], tuple[bytes, bytes]]:
-    """A function from a device's K to its wrapped key, and to its three receipts, joined."""
+    """A function from a device's K to its wrapped key, and to its receipt key."""
     tag = _hash(_TAG, content_key, _TAG_SIZE)
 
     def wrap(k: bytes) -> tuple[bytes, bytes]:
         keys = _hash(_PAD, k, 2 * _KEY_SIZE)
-        receipts = _hash(_UNMASKED, keys[_KEY_SIZE:], 3 * RECEIPT_SIZE)
-        return _xor(content_key, keys[:_KEY_SIZE]) + tag, receipts
+        return _xor(content_key, keys[:_KEY_SIZE]) + tag, keys[_KEY_SIZE:]
 
     return wrap
 
@@ -84,7 +93,7 @@ def apply_stream(key: bytes, number: int, offset: int, data: bytes) -> bytes:
     while done < len(data):
         group, skip = divmod(offset + done, span)
         keys = chunk_keys(key, number, group)
-        stream = b"".join(_hash(_UNMASKED, chunk_key, CHUNK_SIZE) for chunk_key in keys)
+        stream = b"".join(_hash(_CHUNK, chunk_key, CHUNK_SIZE) for chunk_key in keys)
         part = data[done : done + span - skip]
         parts.append(strxor(part, stream[skip : skip + len(part)]))
         done += len(part)

@@ -11,7 +11,7 @@ from sign_update.image.mcuboot import MAGIC
 from sign_update.package import cipher
 from sign_update.package.envelope import Envelope, Signature
 from sign_update.package.manifest import Manifest
-from sign_update.package.payload import PATCH_HEADER_SIZE, Payload
+from sign_update.package.payload import MAX_PATCHES, PATCH_HEADER_SIZE, Payload
 from sign_update.package.proof import Fleet
 from sign_update.package.recipient import Recipient
 from sign_update.package.version import Version
@@ -68,7 +68,9 @@ class Package:
         for payload in self.manifest.payloads:
             if payload.number == self.number:
                 return payload
-        raise PackageError("bad-header", "the release has no such payload as the header names")
+        raise PackageError(
+            "bad-digest", "it is an image as installed, from a release with only patches"
+        )
 
     @property
     def image_header(self) -> bytes:
@@ -177,11 +179,11 @@ def parse_prefix(data: bytes) -> tuple[Package, int]:
     if digest != manifest.image_digest:
         raise PackageError("bad-tlv", "the digest in the TLV area is not the manifest's")
     package = Package(data[:header_size], data[header_size:end], envelope)
-    sizes = (manifest.header_size, manifest.size)
-    if package.number:
-        sizes = (PATCH_HEADER_SIZE, package.payload.stored_size)
-    if (*sizes, package.encrypted) != (header_size, end, encrypted):
-        raise PackageError("bad-header", "the header does not agree with the manifest")
+    sizes = {each.number: (PATCH_HEADER_SIZE, each.stored_size) for each in manifest.patches}
+    sizes[0] = (manifest.header_size, manifest.size)
+    if (sizes.get(package.number), package.encrypted) != ((header_size, end), encrypted):
+        name = "bad-header" if format == 1 else "bad-manifest"
+        raise PackageError(name, "the header does not agree with the manifest")
     return package, end + total
 
 
@@ -195,8 +197,10 @@ def _parse_header(data: bytes) -> tuple[int, int, bool, int]:
         raise PackageError("format-too-new", f"format {format} is too new for this sign-update")
     if format not in FORMATS:
         raise PackageError("bad-header", "a plain MCUboot image, which sign-update did not sign")
-    unused = protected or flags & ~_ENCRYPTED or (number and format == 1)
-    if unused or header_size < _HEADER.size or not body_size:
+    unused = protected or flags & ~_ENCRYPTED
+    may_be_patch = format > 1 and header_size == PATCH_HEADER_SIZE
+    misnumbered = number > (MAX_PATCHES if may_be_patch else 0)
+    if unused or misnumbered or header_size < _HEADER.size or not body_size:
         raise PackageError("bad-header", "the header is damaged")
     return header_size, body_size, bool(flags), format
 

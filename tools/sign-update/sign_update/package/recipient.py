@@ -25,31 +25,32 @@ class Recipient(NamedTuple):
     @classmethod
     def wrap(cls, device: PublicKey, content_key: bytes, format: int = 1) -> "Recipient":
         secret, ciphertext = device.encapsulate()
-        wrapped, _ = _key_wrapper(content_key, format)(wrapping_key(secret, ciphertext))
+        wrapped, _ = _key_wrapper(content_key, format)(wrapping_key(secret, ciphertext, format))
         return cls(device.algorithm, device.kid, ciphertext, wrapped)
 
     def unwrap(self, device_key: PrivateKey, format: int = 1) -> bytes:
         """The content key."""
         unwrap = aes_key_unwrap if format == 1 else cipher.unwrap_key
-        key = self._wrapping_key(device_key)
+        key = self._wrapping_key(device_key, format)
         try:
             return unwrap(key, self.wrapped_key)
         except (InvalidUnwrap, ValueError):
             raise PackageError("key-unwrap-failed", "the content key does not unwrap") from None
 
-    def receipts(self, device_key: PrivateKey) -> cipher.Receipts:
+    def receipts(self, device_key: PrivateKey, manifest_digest: bytes) -> cipher.Receipts:
         """Those that this device would give for a release in format 2."""
         wrap = cipher.key_wrapper(self.unwrap(device_key, 2))
-        return cipher.Receipts.split(wrap(self._wrapping_key(device_key))[1])
+        _, receipt_key = wrap(self._wrapping_key(device_key, 2))
+        return cipher.Receipts.split(cipher.receipts_of(receipt_key, manifest_digest))
 
-    def _wrapping_key(self, device_key: PrivateKey) -> bytes:
+    def _wrapping_key(self, device_key: PrivateKey, format: int) -> bytes:
         device_key.public.require_device_key()
         if (self.algorithm, self.kid) != (device_key.algorithm, device_key.public.kid):
             raise PackageError(
                 "wrong-recipient",
                 f"the package is encrypted for another device than {device_key.public.source}",
             )
-        return wrapping_key(device_key.decapsulate(self.ciphertext), self.ciphertext)
+        return wrapping_key(device_key.decapsulate(self.ciphertext), self.ciphertext, format)
 
     def structure(self) -> list[object]:
         """The COSE_recipient, ready to encode."""
@@ -69,8 +70,10 @@ class Recipient(NamedTuple):
         raise ValueError("not a recipient")
 
 
-def wrapping_key(shared_secret: bytes, ciphertext: bytes) -> bytes:
+def wrapping_key(shared_secret: bytes, ciphertext: bytes, format: int = 1) -> bytes:
     """K, which binds the ciphertext into the key as re-encryption otherwise would."""
+    if format > 1:
+        return cipher.derive_k(shared_secret, ciphertext)
     return shake_256(shared_secret + sha3_256(ciphertext).digest()).digest(32)
 
 
@@ -85,7 +88,7 @@ def recipient_maker(
 ) -> Callable[[bytes], tuple[bytes, bytes]]:
     """`Recipient.wrap` for a whole fleet: from a raw public key straight to the CBOR.
 
-    The function also gives the device's three receipts, joined; format 1 has none. It raises
+    The function also gives the device's receipt key, which is empty in format 1. It raises
     ValueError for a bad key.
     """
     # Every field has a fixed size, so the CBOR around the fields is always the same.
@@ -99,7 +102,7 @@ def recipient_maker(
 
     def make(public: bytes) -> tuple[bytes, bytes]:
         secret, ciphertext = encapsulate(public)
-        wrapped, receipts = wrap(wrapping_key(secret, ciphertext))
-        return template % (sha3_256(public).digest(), ciphertext, wrapped), receipts
+        wrapped, receipt_key = wrap(wrapping_key(secret, ciphertext, format))
+        return template % (sha3_256(public).digest(), ciphertext, wrapped), receipt_key
 
     return make

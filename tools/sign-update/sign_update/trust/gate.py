@@ -8,8 +8,9 @@ from sign_update.keys import PrivateKey
 from sign_update.layout.model import SlotPair, tlv_room
 from sign_update.package import Package
 from sign_update.package.manifest import APPLICATION
+from sign_update.trust.features import Features
 from sign_update.trust.policy import History, Policy, Tally, short
-from sign_update.trust.verification import Verified, check_payload, check_stored, plain_body
+from sign_update.trust.verification import Verified, check_coding, check_stored, plain_body
 
 
 @dataclass(frozen=True)
@@ -29,22 +30,19 @@ class Gate:
     """What the state area has room for. The factory image is not held to it."""
     slots: SlotPair | None = None
     """Where a patch and its result must fit together."""
-    formats: Collection[int] | None = None
-    """The formats that the bootloader installs."""
-    patches: bool | None = None
-    """Whether it installs deltas and compressed images."""
+    features: Features | None = None
     base: bytes | None = field(default=None, repr=False)
     """The body of the firmware that the device runs; empty if it has none."""
+    factory: bool = False
 
     def verify(self, package: Package, device_key: PrivateKey | None = None) -> Verified:
         """Check an update, or raise PackageError."""
-        self.check_format(package.format)
         tally = self.admit(package)
-        self.check_patches(bool(package.number))
-        check_payload(package, self.base)
-        self.check_staging(package)
         self.check_recipient(package.recipient.kid if package.recipient else None)
         check_stored(package)
+        self.check_features(package.format, bool(package.number))
+        check_coding(package)
+        self.check_staging(package)
         self.check_tlv_area(len(package.tlv_area), package.format)
         anchors = self.policy.anchors if self.policy else ()
         signers = tuple(anchors[index] for index in sorted(tally.signed))
@@ -52,9 +50,9 @@ class Gate:
         lacks_base = self.base is None and bool(package.payload.base_digest)
         return Verified(signers, plain_body(package, device_key, self.base), lacks_key, lacks_base)
 
-    def for_factory(self, formats: Collection[int] | None) -> "Gate":
-        """The demands on a factory image, which `provision` decodes. It must be in `formats`."""
-        return replace(self, formats=formats, patches=None, slots=None, base=b"")
+    def for_factory(self) -> "Gate":
+        """The demands on a factory image, which `provision` decodes and no bootloader installs."""
+        return replace(self, factory=True, slots=None, base=b"")
 
     def admit(self, package: Package, tally: Tally | None = None) -> Tally:
         """The checks that an update and a factory image share.
@@ -62,6 +60,8 @@ class Gate:
         For a package that is still being signed, `tally` stands in for judging its signatures.
         """
         manifest = package.manifest
+        if self.features is not None:
+            self.features.check_reads(package.format)
         if self.max_size is not None and package.size > self.max_size:
             raise PackageError(
                 "too-large",
@@ -106,18 +106,13 @@ class Gate:
                 f"its sequence number, {sequence:#x}, is below the device's floor, {floor:#x}",
             )
 
-    def check_format(self, format: int) -> None:
-        if self.formats is not None and format not in self.formats:
-            raise PackageError(
-                "unsupported-format", f"the bootloader was not built for format {format}"
-            )
-
-    def check_patches(self, any_patch: bool) -> None:
-        if any_patch and self.patches is False:
-            raise PackageError(
-                "unsupported-payload",
-                "the bootloader was not built to install deltas or compressed images",
-            )
+    def check_features(self, format: int, patch: bool) -> None:
+        if self.features is None:
+            return
+        if self.factory:
+            self.features.check_reads(format)
+        else:
+            self.features.check_installs(format, patch)
 
     def check_staging(self, package: Package) -> None:
         """Check that a patch's result fits, both beside the patch and as installed."""

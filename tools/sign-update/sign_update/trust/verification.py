@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.keys import PrivateKey, PublicKey
-from sign_update.package import Package
+from sign_update.package import Package, Payload
 from sign_update.package.container import apply_cipher, digest_of
 from sign_update.package.payload import PATCH_CODING, apply_patch, base_digest
 from sign_update.trust.policy import short
@@ -39,13 +39,15 @@ def check_stored(package: Package) -> None:
         raise PackageError("bad-fleet-proof", "the device's record is not part of this release")
 
 
-def check_payload(package: Package, base: bytes | None) -> None:
-    """Check that a patch is one that we can decode, and that `base`, if any, is its base."""
+def check_coding(package: Package) -> None:
     payload = package.payload
     if payload.coding not in (None, PATCH_CODING):
         raise PackageError(
             "unsupported-payload", f"a patch of coding {payload.coding} needs a newer sign-update"
         )
+
+
+def _check_base(payload: Payload, base: bytes | None) -> None:
     if payload.base_digest and base == b"":
         raise PackageError("wrong-base", "it is a delta, and there is no firmware to apply it to")
     if payload.base_digest and base is not None and base_digest(base) != payload.base_digest:
@@ -63,7 +65,8 @@ def plain_body(
 
     `base` is the body of the firmware that it is to replace. Only a delta needs it.
     """
-    check_payload(package, base)
+    check_coding(package)
+    _check_base(package.payload, base)
     if device_key is not None:
         device_key.public.require_device_key()
     body, encryption, recipient = package.body, package.manifest.encryption, package.recipient

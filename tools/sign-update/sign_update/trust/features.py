@@ -1,0 +1,40 @@
+"""Which packages a bootloader was built to take."""
+
+from enum import IntFlag
+
+from sign_update.errors import PackageError
+
+
+class Features(IntFlag):
+    """The bits of its feature record. With no bit set, it is older than that record."""
+
+    FORMAT_1 = 1
+    FORMAT_2 = 2
+    PATCHES = 4
+    VOUCHERS = 8
+    RECEIPTS = 16
+
+    @property
+    def names(self) -> list[str]:
+        known = (each for each in Features if each in (self or Features.FORMAT_1))
+        return [str(each.name).lower().replace("_", "-") for each in known]
+
+    def check_reads(self, format: int) -> None:
+        """Check that it can read the format at all, as it must to boot an image."""
+        if format == 2 and Features.FORMAT_2 not in self:
+            raise PackageError(
+                "unsupported-format" if self else "format-too-new",
+                "the bootloader was not built for format 2",
+            )
+
+    def check_installs(self, format: int, patch: bool) -> None:
+        self.check_reads(format)
+        if format == 1 and self and Features.FORMAT_1 not in self:
+            raise PackageError(
+                "unsupported-format", "the bootloader installs only format 2: sign with --format 2"
+            )
+        if patch and Features.PATCHES not in self:
+            raise PackageError(
+                "unsupported-payload",
+                "the bootloader was not built to install deltas or compressed images",
+            )
