@@ -8,6 +8,10 @@ VERIFICATIONS = 2
 MODE = swap
 KERNELS = cortex-m4
 OPTIMIZE = speed
+FORMATS = 1,2
+DELTAS = 0
+RECEIPTS = 1
+QUICK_BOOT =
 
 VENV := $(CURDIR)/build/venv
 PYTHON := "$(VENV)/bin/python"
@@ -22,6 +26,8 @@ help:
 	@echo 'make firmware   build/BOARD/bootloader.hex. Options, with their values now:'
 	@echo '                  BOARD=$(BOARD) SIGNATURE=$(SIGNATURE) KEM=$(KEM) SHARES=$(SHARES)'
 	@echo '                  VERIFICATIONS=$(VERIFICATIONS) MODE=$(MODE) KERNELS=$(KERNELS) OPTIMIZE=$(OPTIMIZE)'
+	@echo '                  FORMATS=$(FORMATS) DELTAS=$(DELTAS) RECEIPTS=$(RECEIPTS)'
+	@echo '                  QUICK_BOOT=$(QUICK_BOOT) (0 or 1; if empty, 1 where the board locks the state)'
 	@echo 'make sbom       build/BOARD/bootloader.cdx.json: what that firmware links'
 	@echo 'make test       the linters and the tests'
 	@echo 'make coverage   the lines of the tool and of the C core that the tests run'
@@ -50,7 +56,9 @@ firmware: build/.build-ready
 	@cmake -S . -B '$(OUT)' -G Ninja --toolchain cmake/cortex-m4.cmake --no-warn-unused-cli \
 	  -DETS_PYTHON=$(PYTHON) '-DETS_BOARD=$(BOARD)' '-DETS_SIGNATURE=$(SIGNATURE)' \
 	  '-DETS_KEM=$(KEM)' '-DETS_SHARES=$(SHARES)' '-DETS_VERIFICATIONS=$(VERIFICATIONS)' \
-	  '-DETS_MODE=$(MODE)' '-DETS_KERNELS=$(KERNELS)' '-DETS_OPTIMIZE=$(OPTIMIZE)' >/dev/null
+	  '-DETS_MODE=$(MODE)' '-DETS_KERNELS=$(KERNELS)' '-DETS_OPTIMIZE=$(OPTIMIZE)' \
+	  '-DETS_FORMATS=$(FORMATS)' '-DETS_DELTAS=$(DELTAS)' '-DETS_RECEIPTS=$(RECEIPTS)' \
+	  '-DETS_QUICK_BOOT=$(QUICK_BOOT)' >/dev/null
 	@cmake --build '$(OUT)' -- --quiet
 	@arm-none-eabi-size '$(OUT)/bootloader.elf'
 

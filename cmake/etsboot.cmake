@@ -30,6 +30,13 @@ ets_default(ETS_SHARES 3)
 ets_default(ETS_VERIFICATIONS 2)
 ets_default(ETS_MODE swap)
 ets_default(ETS_PREPARED 1)
+ets_default(ETS_FORMATS "1,2") # the package formats that it installs
+ets_default(ETS_DELTAS 0)      # and compressed images; these two need format 2
+ets_default(ETS_RECEIPTS 1)
+if("${ETS_QUICK_BOOT}" STREQUAL "")
+  set(ETS_PORT_DECIDES_QUICK_BOOT TRUE)
+  set(ETS_QUICK_BOOT 0)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^cortex-m(4|7|33)$")
   ets_default(ETS_KERNELS cortex-m4) # tuned there, and for any Cortex-M with the DSP instructions
 endif()
@@ -52,8 +59,22 @@ ets_require(SHARES "${ETS_SHARES}" 2 3 4 5 6 7 8)
 ets_require(VERIFICATIONS "${ETS_VERIFICATIONS}" 1 2 3 4)
 ets_require(MODE "${ETS_MODE}" swap overwrite)
 ets_require(PREPARED "${ETS_PREPARED}" 0 1)
+ets_require(FORMATS "${ETS_FORMATS}" 1 2 1,2)
+foreach(option DELTAS RECEIPTS QUICK_BOOT)
+  ets_require(${option} "${ETS_${option}}" 0 1)
+endforeach()
 ets_require(KERNELS "${ETS_KERNELS}" cortex-m4 portable)
 ets_require(OPTIMIZE "${ETS_OPTIMIZE}" speed size)
+
+# The bits of ets/config.h's ETS_FEATURES.
+if(ETS_FORMATS STREQUAL 1)
+  set(ETS_DELTAS 0)
+endif()
+if(ETS_FORMATS STREQUAL 1 OR ETS_KEM STREQUAL none)
+  set(ETS_RECEIPTS 0)
+endif()
+string(REPLACE "," "+" formats "${ETS_FORMATS}")
+math(EXPR ETS_FEATURES "${formats} + 4*${ETS_DELTAS} + 8*${ETS_QUICK_BOOT} + 16*${ETS_RECEIPTS}")
 
 add_library(ets_config INTERFACE)
 target_include_directories(ets_config INTERFACE
@@ -69,8 +90,20 @@ list(JOIN algorithms "," algorithms)
 ets_identifier(kem ${ETS_KEM})
 target_compile_definitions(ets_config INTERFACE
   ETS_SIGNATURES=${algorithms} ETS_KEM=ETS_ALG_${kem} ETS_SHARES=${ETS_SHARES}
-  ETS_VERIFICATIONS=${ETS_VERIFICATIONS} ETS_PREPARED=${ETS_PREPARED}
+  ETS_VERIFICATIONS=${ETS_VERIFICATIONS} ETS_PREPARED=${ETS_PREPARED} 
+  ETS_FEATURES=$<TARGET_PROPERTY:ets_config,INTERFACE_ETS_FEATURES>
   ETS_OVERWRITE=$<STREQUAL:${ETS_MODE},overwrite>)
+
+set_property(TARGET ets_config PROPERTY INTERFACE_ETS_FEATURES ${ETS_FEATURES})
+
+# A port calls this if it locks the state area. A boot then goes by the vouchers that are kept there,
+# unless the user has set ETS_QUICK_BOOT.
+function(ets_state_is_locked)
+  if(ETS_PORT_DECIDES_QUICK_BOOT)
+    math(EXPR features "${ETS_FEATURES} | 8")
+    set_property(TARGET ets_config PROPERTY INTERFACE_ETS_FEATURES ${features})
+  endif()
+endfunction()
 
 set(ETS_WARNINGS -Wall -Wextra -Werror -Wshadow -Wconversion -Wvla -Wstrict-prototypes
   -Wmissing-prototypes -Wundef)

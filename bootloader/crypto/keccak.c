@@ -69,7 +69,7 @@ static size_t next_step(const ets_keccak *sponge, size_t size)
 static void permute_if_full(ets_keccak *sponge)
 {
     if (sponge->position == sponge->rate) {
-        ets_keccak_permute(sponge->state);
+        ets_keccak_permute(sponge->state, ETS_KECCAK_ROUNDS);
         sponge->position = 0;
     }
 }

@@ -1,4 +1,4 @@
-/* One injected fault can spoil one pass. So a pass shares nothing with another but the history and
+/* One injected fault can spoil one pass. So a pass shares nothing with another but the state and
  * the hash of the body, both of which are checked, and adds to the seal only at its very end. */
 #include "gate/gate.h"
 
@@ -10,9 +10,8 @@
 typedef struct {
     ets_verdict *verdict;
     ets_package *package;
-    ets_sources sources;
-    const ets_history *history;
-    ets_purpose purpose;
+    ets_gate_request request;
+    const ets_state *state;
     const ets_findings *accepted; /* for ets_gate_installed(); else NULL */
     ets_sha256 body_hash;         /* begun by the first pass, finished by each */
 } gate_run;
@@ -54,14 +53,29 @@ static ets_status check_recipient(const ets_identity *identity, const ets_packag
     return ETS_OK;
 }
 
+static bool is_incoming(ets_purpose purpose)
+{
+    return purpose != ETS_FOR_BOOT && !(ETS_FORMAT_2 && purpose == ETS_FOR_RESTORE);
+}
+
+static void finish_fingerprint(ets_findings *findings, ets_sha256 *hash, const ets_fields *fields)
+{
+    const ets_header header = ets_is_patch(fields) ? ets_installed_header(fields) : fields->header;
+
+    ets_sha256_update(hash, &header, sizeof header);
+    ets_sha256_final(hash, findings->fingerprint);
+}
+
 /* Everything but the body. */
 static ets_status check_envelope(const gate_run *run, const ets_source *source,
                                  ets_findings *findings)
 {
     ets_package *package = run->package;
     const ets_identity *identity = ets_port_identity();
-    ets_tally tally = {.identity = identity, .history = run->history};
-    const bool incoming = run->purpose != ETS_FOR_BOOT;
+    const bool incoming = is_incoming(run->request.purpose);
+    ets_tally tally = {.identity = identity,
+                       .history = &run->state->history,
+                       .vouchers = ETS_QUICK_BOOT && !incoming ? run->state->notes : NULL};
     ets_sha256 hash;
 
     memset(findings, 0, sizeof *findings);
@@ -80,7 +94,10 @@ static ets_status check_envelope(const gate_run *run, const ets_source *source,
     }
     if (incoming) {
         ETS_TRY(check_recipient(identity, package));
-        ets_sha256_final(&hash, findings->fingerprint);
+        finish_fingerprint(findings, &hash, &package->fields);
+    }
+    if (ETS_NOTES) {
+        memcpy(findings->manifest_digest, package->signed_digest, ETS_SHA256_SIZE);
     }
     findings->fields = package->fields;
     return ETS_OK;
@@ -97,8 +114,8 @@ static ets_status check_fingerprint(const gate_run *run, const ets_source *sourc
 
     *findings = *run->accepted;
     ets_sha256_init(&hash);
-    ETS_TRY(ets_source_hash(&hash, source, 0, ETS_HEADER_SIZE));
     ETS_TRY(ets_source_hash(&hash, source, ets_body_end(shape), ets_package_size(shape)));
+    ETS_TRY(ets_source_hash(&hash, source, 0, ETS_HEADER_SIZE));
     ets_sha256_final(&hash, digest);
     return memcmp(digest, findings->fingerprint, sizeof digest) == 0 ? ETS_OK : ETS_ERR_DIGEST;
 }
@@ -106,14 +123,17 @@ static ets_status check_fingerprint(const gate_run *run, const ets_source *sourc
 static ets_status check_body(gate_run *run, const ets_source *source, const ets_fields *fields,
                              unsigned pass)
 {
+    const ets_gate_request *request = &run->request;
     const uint8_t *expected =
-        run->purpose == ETS_FOR_BOOT ? fields->image_digest : fields->stored_digest;
+        request->purpose == ETS_FOR_BOOT ? fields->image_digest : fields->payload.stored_digest;
 
-    if (run->purpose == ETS_FOR_ENVELOPE) {
+    if (request->purpose == ETS_FOR_ENVELOPE ||
+        (ETS_FORMAT_2 && request->purpose == ETS_FOR_RESTORE)) {
         return ETS_OK;
     }
     if (pass == 0) {
-        ETS_TRY(ets_image_hash(&run->body_hash, &run->sources, &fields->header));
+        ETS_TRY(
+            ets_image_hash(&run->body_hash, &request->sources, &fields->header, request->links));
     }
     return ets_image_check(&run->body_hash, source, &fields->header, expected);
 }
@@ -121,7 +141,7 @@ static ets_status check_body(gate_run *run, const ets_source *source, const ets_
 /* Not inlined, so that the compiler carries no register from one pass into the next. */
 __attribute__((noinline)) static ets_status run_pass(gate_run *run, unsigned pass)
 {
-    const ets_sources *sources = &run->sources;
+    const ets_sources *sources = &run->request.sources;
     const ets_source *source =
         pass % 2 != 0 && sources->second != NULL ? sources->second : sources->first;
     ets_verdict *verdict = run->verdict;
@@ -132,15 +152,15 @@ __attribute__((noinline)) static ets_status run_pass(gate_run *run, unsigned pas
                                   : check_envelope(run, source, findings));
     ETS_TRY(check_body(run, source, &findings->fields, pass));
     ETS_RECHECK(memcmp(findings, &verdict->findings, sizeof *findings), 0);
-    if (run->purpose != ETS_FOR_BOOT && findings->fields.encrypted) {
+    if (is_incoming(run->request.purpose) && findings->fields.encrypted) {
         const ets_recipient *recipient = &run->package->manifest.recipient;
 
         ets_sha3_256(verdict->token.pass[pass].ciphertext_hash, recipient->ciphertext,
                      recipient->ciphertext_size);
         verdict->token.pass[pass].seal = ETS_SEAL_DECAPSULATE;
     }
-    verdict->history = run->history;
-    verdict->seal += (uint32_t)run->purpose;
+    verdict->state = run->state;
+    verdict->seal += (uint32_t)run->request.purpose;
     return ETS_OK;
 }
 
@@ -150,7 +170,7 @@ static ets_status run_each_pass(gate_run *run)
     for (unsigned pass = 0; pass < ETS_VERIFICATIONS; pass++) {
         ETS_TRY(run_pass(run, pass));
     }
-    return ets_recheck(run->verdict->seal, ETS_SEAL(run->purpose));
+    return ets_recheck(run->verdict->seal, ETS_SEAL(run->request.purpose));
 }
 
 static ets_status run_passes(gate_run *run)
@@ -162,14 +182,10 @@ static ets_status run_passes(gate_run *run)
     return status;
 }
 
-ets_status ets_gate(ets_verdict *verdict, ets_package *package, ets_sources sources,
-                    const ets_history *history, ets_purpose purpose)
+ets_status ets_gate(ets_verdict *verdict, ets_package *package, const ets_gate_request *request,
+                    const ets_state *state)
 {
-    gate_run run = {.verdict = verdict,
-                    .package = package,
-                    .sources = sources,
-                    .history = history,
-                    .purpose = purpose};
+    gate_run run = {.verdict = verdict, .package = package, .request = *request, .state = state};
 
     return run_passes(&run);
 }
@@ -177,17 +193,17 @@ ets_status ets_gate(ets_verdict *verdict, ets_package *package, ets_sources sour
 ets_status ets_gate_installed(ets_verdict *verdict, ets_sources sources,
                               const ets_findings *accepted)
 {
-    gate_run run = {
-        .verdict = verdict, .sources = sources, .purpose = ETS_FOR_BOOT, .accepted = accepted};
+    gate_run run = {.verdict = verdict,
+                    .request = {.sources = sources, .purpose = ETS_FOR_BOOT},
+                    .accepted = accepted};
 
     return run_passes(&run);
 }
 
-ets_status ets_gate_preview(ets_findings *findings, const ets_source *source,
-                            const ets_history *history)
+ets_status ets_gate_preview(ets_findings *findings, ets_package *package, const ets_source *source,
+                            const ets_state *state)
 {
-    ets_package package;
-    const gate_run run = {.package = &package, .history = history, .purpose = ETS_FOR_ENVELOPE};
+    const gate_run run = {.package = package, .request.purpose = ETS_FOR_ENVELOPE, .state = state};
 
     return check_envelope(&run, source, findings);
 }

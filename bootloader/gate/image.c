@@ -41,16 +41,23 @@ static ets_status hash_piece(ets_sha256 *hash, const ets_sources *sources, const
     return memcmp(piece->bytes, piece->echo, size) == 0 ? ETS_OK : ETS_ERR_DIGEST;
 }
 
-ets_status ets_image_hash(ets_sha256 *hash, const ets_sources *sources, const ets_header *header)
+ets_status ets_image_hash(ets_sha256 *hash, const ets_sources *sources, const ets_header *header,
+                          ets_links *links)
 {
     const uint32_t end = image_size(header) / BLOCK_SIZE * BLOCK_SIZE;
     piece_buffers piece;
     ets_status status = ETS_OK;
 
     ets_sha256_init(hash);
-    while (status == ETS_OK && hash->length < end) {
+    for (;;) {
         const uint32_t rest = end - hash->length;
 
+        if (ETS_FORMAT_2 && links != NULL) {
+            ets_links_keep(links, hash);
+        }
+        if (status != ETS_OK || hash->length >= end) {
+            break;
+        }
         status = hash_piece(hash, sources, header, rest < PIECE_SIZE ? rest : PIECE_SIZE, &piece);
     }
     ets_wipe(&piece, sizeof piece);
@@ -63,14 +70,15 @@ ets_status ets_image_check(const ets_sha256 *hash, const ets_source *source,
     const uint32_t size = image_size(header) % BLOCK_SIZE;
     ets_sha256 rest = *hash;
     uint8_t bytes[BLOCK_SIZE];
+    const ets_status status =
+        size == 0 ? ETS_OK : read_image(source, header, image_size(header) - size, bytes, size);
 
-    if (size != 0) {
-        ETS_TRY(read_image(source, header, image_size(header) - size, bytes, size));
-        ets_sha256_update(&rest, bytes, size);
-    }
+    /* Even after a failed read, since finishing is what wipes the copy. */
+    ets_sha256_update(&rest, bytes, size);
     ets_sha256_final(&rest, bytes);
     const bool equal = ets_equal(bytes, digest, ETS_SHA256_SIZE);
 
     ets_wipe(bytes, sizeof bytes);
+    ETS_TRY(status);
     return equal ? ETS_OK : ETS_ERR_DIGEST;
 }

@@ -3,6 +3,7 @@
 #ifndef ETS_GATE_IMAGE_H
 #define ETS_GATE_IMAGE_H
 
+#include "gate/links.h"
 #include "package/package.h"
 
 /* Two ways to the same bytes. The caller sets them up separately, so that no single fault can
@@ -14,9 +15,9 @@ typedef struct {
 
 /* Starts `hash` on the image's whole blocks, read from the first source. What the hash took in is
  * compared with the second source, and a difference is ETS_ERR_DIGEST. `header` gives the sizes,
- * and stands for the first 32 bytes, whatever the sources hold there now. */
+ * and stands for the first 32 bytes, whatever the sources hold there now. `links` may be NULL. */
 ETS_MUST_CHECK ets_status ets_image_hash(ets_sha256 *hash, const ets_sources *sources,
-                                         const ets_header *header);
+                                         const ets_header *header, ets_links *links);
 
 /* Finishes a copy of `hash` with the rest of the image. ETS_OK if that gives `digest`. */
 ETS_MUST_CHECK ets_status ets_image_check(const ets_sha256 *hash, const ets_source *source,

@@ -24,6 +24,21 @@ static ets_anchor_set set_of(const ets_tally *tally, const ets_anchor *anchor)
     return anchor == NULL ? 0 : 1U << (anchor - tally->identity->anchors);
 }
 
+/* Did an install see this anchor's signature on this manifest verify? */
+static bool vouched_for(const ets_note *vouchers, const ets_signature *signature,
+                        ets_anchor_set signer)
+{
+    const uint8_t *digest = &signature->message[signature->message_size - ETS_SHA256_SIZE];
+
+    for (unsigned i = ETS_NOTE_NEW_VOUCHER; vouchers != NULL && i <= ETS_NOTE_OLD_VOUCHER; i++) {
+        if ((vouchers[i].number & signer) != 0 &&
+            memcmp(vouchers[i].value, digest, ETS_SHA256_SIZE) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 ets_status ets_tally_signature(void *tally, const ets_signature *signature)
 {
     ets_tally *self = tally;
@@ -35,10 +50,13 @@ ets_status ets_tally_signature(void *tally, const ets_signature *signature)
     if (signature->alg != anchor->alg) {
         return ETS_ERR_SIGNATURE;
     }
-    const ets_public_key key = ets_anchor_key(self->identity, anchor);
-    ets_port_feed_watchdog();
-    ETS_TRY(ets_signature_verify(&key, signature->message, signature->message_size,
-                                 signature->bytes, signature->size));
+    if (!ETS_QUICK_BOOT || !vouched_for(self->vouchers, signature, set_of(self, anchor))) {
+        const ets_public_key key = ets_anchor_key(self->identity, anchor);
+
+        ets_port_feed_watchdog();
+        ETS_TRY(ets_signature_verify(&key, signature->message, signature->message_size,
+                                     signature->bytes, signature->size));
+    }
     self->verified |= set_of(self, anchor);
     return ETS_OK;
 }

@@ -7,6 +7,7 @@
 #include "package/package.h"
 #include "store/history.h"
 #include "store/identity.h"
+#include "store/note.h"
 
 /* What confirming a release adds to the history. */
 typedef struct {
@@ -18,7 +19,8 @@ typedef struct {
 typedef struct {
     const ets_identity *identity;
     const ets_history *history;
-    ets_anchor_set verified; /* starts empty */
+    const ets_note *vouchers; /* the two of the state area; NULL to verify every signature */
+    ets_anchor_set verified;  /* starts empty */
 } ets_tally;
 
 /* An ets_signature_handler for an ets_tally. It skips unknown and revoked kids; a bad signature

@@ -10,6 +10,12 @@
 #include "store/flash.h"
 #include "store/slots.h"
 
+/* Tells sign-update what this bootloader takes. docs/stored-formats.md gives its bytes. */
+static const struct {
+    char magic[12];
+    uint32_t bits;
+} feature_record = {"etsboot\0opt", ETS_FEATURES};
+
 /* Ends the swap or the trial that an earlier boot began, if any. */
 static ets_status finish_open_work(ets_job *job)
 {
@@ -66,9 +72,12 @@ ets_status ets_boot(ets_image *image)
 {
     ets_job job = {.slots = ETS_APPLICATION_SLOTS, .primary_status = ETS_ERR_UNFINISHED};
 
+    if (ETS_FEATURES != 1) {
+        __asm__ volatile("" : : "r"(&feature_record)); /* so that the linker keeps it */
+    }
     memset(image, 0, sizeof *image);
     const ets_status status = run(&job);
-    ets_cipher_close(&job.keys);
+    ets_job_close_keys(&job);
 
     if (status != ETS_OK) {
         ets_log(ETS_LOG_NO_IMAGE, NULL, status);

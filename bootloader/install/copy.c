@@ -26,11 +26,11 @@ static ets_status write_last_sector(const ets_job *job, const ets_copy_plan *pla
 static ets_status move_stride(const ets_job *job, const ets_copy_plan *plan, uint32_t step,
                               uint32_t from, uint32_t to, bool first_try, uint32_t changes)
 {
-    if (step % 2 == 0) {
+    if (!ETS_OVERWRITE && step % 2 == 0) {
         /* If a fault has changed the old image, another try would put one keystream over two texts.
          */
         ETS_RECHECK(ets_flash_changes_in(job->slots.primary), changes);
-        return ets_backup_write(job, &plan->to_save, from, to, first_try);
+        return ets_backup_write(job, plan->backup, from, to, first_try);
     }
     ETS_TRY(ets_flash_erase(job->slots.primary, from, to));
     return ets_flash_copy(job->slots.primary, 0, plan->image, from, to);
@@ -44,7 +44,7 @@ ets_status ets_copy(ets_job *job, const ets_copy_plan *plan)
 
     /* A fault that skipped a refusal would arrive here with no keys, and with the last swap's
      * journal. */
-    ETS_TRY(ets_cipher_check(&job->keys));
+    ETS_TRY(ets_job_check_keys(job));
     ETS_RECHECK(job->state.last.phase, plan->phase);
     job->primary_status = ETS_ERR_UNFINISHED;
     memset(&job->primary, 0, sizeof job->primary);
@@ -65,6 +65,9 @@ ets_status ets_copy(ets_job *job, const ets_copy_plan *plan)
                                                      plan->fresh && attempt == 0, changes);
         }
         ETS_TRY(status);
+        if (ETS_FORMAT_2 && plan->finish_step != NULL && step != last_step) {
+            plan->finish_step(plan->image, step);
+        }
         ETS_TRY(ets_job_advance(job, step + 1));
     }
     return ETS_OK;

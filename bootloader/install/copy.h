@@ -8,12 +8,15 @@
 #include "install/job.h"
 
 typedef struct {
-    ets_phase phase;         /* what the journal must say is under way */
-    const ets_source *image; /* its limit is its size */
-    uint32_t extent;         /* how many bytes the steps span: the same at every resume */
-    ets_shape to_save;       /* the old image, to be saved before it is overwritten; or zeros */
-    bool confirmed;          /* what the trailer is to say */
-    bool fresh;              /* no step of ours can have been cut in the secondary slot */
+    ets_phase phase;          /* what the journal must say is under way */
+    const ets_source *image;  /* its limit is its size */
+    uint32_t extent;          /* how many bytes the steps span: the same at every resume */
+    ets_shape to_save;        /* the old image, to be saved before it is overwritten; or zeros */
+    bool confirmed;           /* what the trailer is to say */
+    bool fresh;               /* no step of ours can have been cut in the secondary slot */
+    const ets_source *backup; /* the old image, encrypted; read only if that is to be saved */
+    /* May be NULL. It is called with `image` before a stride's step is recorded. */
+    void (*finish_step)(const ets_source *image, uint32_t step);
 } ets_copy_plan;
 
 /* Carries on from the journal's step. With n strides in `extent`:

@@ -6,36 +6,72 @@
 #include "store/trailer.h"
 
 /* The compiler may not merge two calls. */
-ETS_NO_IPA static const ets_history *history_of(const ets_job *job)
+ETS_NO_IPA static const ets_state *state_of(const ets_job *job)
 {
-    return &job->state.history;
+    return &job->state;
 }
 
 ets_status ets_job_gate(const ets_job *job, ets_verdict *verdict, ets_package *package,
-                        ets_sources sources, ets_purpose purpose)
+                        const ets_gate_request *request)
 {
-    ETS_TRY(ets_gate(verdict, package, sources, history_of(job), purpose));
+    ETS_TRY(ets_gate(verdict, package, request, state_of(job)));
     /* All passes shared this pointer, and a package's bytes can imitate an empty history. */
-    ETS_RECHECK(verdict->history == history_of(job), true);
+    ETS_RECHECK(verdict->state == state_of(job), true);
     return ETS_OK;
 }
 
 ets_status ets_job_open_keys(ets_job *job, const ets_package *package, const ets_journal *journal)
 {
-    ETS_TRY(ets_cipher_open(&job->keys, &job->update, package, journal));
+    ETS_TRY(ETS_IN_FORMAT_2(job) ? ets_vault_open(&job->vault, &job->update, package, journal)
+                                 : ets_cipher_open(&job->keys, &job->update, package, journal));
     if (ETS_KEM != ETS_ALG_NONE) {
         ets_log(ETS_LOG_DECAPSULATED, NULL, ETS_OK);
     }
     return ETS_OK;
 }
 
+ets_status ets_job_check_keys(const ets_job *job)
+{
+    return ETS_IN_FORMAT_2(job) ? ets_vault_check(&job->vault) : ets_cipher_check(&job->keys);
+}
+
+void ets_job_close_keys(ets_job *job)
+{
+    if (ETS_FORMAT_2) {
+        ets_wipe(&job->vault, sizeof job->vault);
+    }
+    if (ETS_FORMAT_1) {
+        ets_cipher_close(&job->keys);
+    }
+}
+
+/* Replaces whatever `out` holds of bytes `from` to `to` with the journal's copy of them. */
+static ets_status overlay_copy(const ets_job *job, uint32_t from, uint32_t to, uint32_t offset,
+                               uint8_t *out, size_t size)
+{
+    const ets_state_source copy = ets_state_copy(&job->state);
+
+    from = ets_max(from, offset);
+    to = ets_min(to, offset + (uint32_t)size);
+    return from < to ? copy.source.read(&copy.source, from, out + (from - offset), to - from)
+                     : ETS_OK;
+}
+
+ets_status ets_job_overlay(const ets_job *job, uint32_t offset, uint8_t *out, size_t size)
+{
+    const ets_shape *shape = &job->state.journal.new_shape;
+
+    ETS_TRY(overlay_copy(job, 0, ETS_HEADER_SIZE, offset, out, size));
+    return overlay_copy(job, ets_body_end(shape), ets_package_size(shape), offset, out, size);
+}
+
 static ets_status unlock_once(ets_job *job)
 {
     const ets_state_source copy = ets_state_copy(&job->state);
+    const ets_gate_request request = {{&copy.source, NULL}, ETS_FOR_ENVELOPE, NULL};
     ets_package package;
 
-    ETS_TRY(ets_job_gate(job, &job->update, &package, (ets_sources){&copy.source, NULL},
-                         ETS_FOR_ENVELOPE));
+    ETS_TRY(ets_job_gate(job, &job->update, &package, &request));
     ETS_RECHECK(job->update.seal, ETS_SEAL(ETS_FOR_ENVELOPE));
     return ets_job_open_keys(job, &package, &job->state.journal);
 }
@@ -57,8 +93,9 @@ ets_status ets_job_resume(ets_job *job, ets_phase phase)
 {
     ets_log(ETS_LOG_RESUMING, &job->state.last.version, ETS_OK);
     ETS_TRY(ets_job_unlock(job, phase));
-    /* Write the last record again: if its write was cut at the very end, it may read as whole now
-     * and as torn later. */
+    /* Write the last record again, with the notes: if its write was cut at the very end, it may
+     * read as whole now and as torn later. */
+    job->state.unsaved = ETS_NOTES ? ets_notes_present(job->state.notes) : 0;
     return ets_job_advance(job, job->state.last.step);
 }
 
@@ -107,6 +144,13 @@ ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, et
         record.signers = (uint8_t)running->standing.signers;
         record.revokes = (uint8_t)running->standing.revokes;
         add_running_image(&history, job);
+    }
+    if (ETS_RECEIPTS && ETS_IN_FORMAT_2(job) &&
+        (action == ETS_ACTION_INSTALLED || action == ETS_ACTION_REVERTED)) {
+        ets_note receipts;
+
+        ets_vault_receipts(&receipts, &job->vault, action, job->update.findings.manifest_digest);
+        ets_state_note(&job->state, ETS_NOTE_RECEIPTS, &receipts);
     }
     return record_outcome(job, &record, &history);
 }

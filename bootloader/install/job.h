@@ -6,6 +6,7 @@
 
 #include "gate/gate.h"
 #include "payload/cipher.h"
+#include "payload/vault.h"
 #include "store/slots.h"
 #include "store/state.h"
 
@@ -17,18 +18,37 @@ typedef struct {
     ets_status primary_status;
     ets_verdict primary;
     uint32_t primary_checked_at; /* ets_flash_changes() at that time */
-    ets_keys keys;               /* secret */
     ets_verdict update;          /* on the update, or on the journal's copy of it */
+    /* Secret. The update's format says which is in use. */
+    union {
+        ets_keys keys;
+        ets_vault vault;
+    };
+    ets_links links; /* of the body that is being read */
 } ets_job;
 
-/* ets_gate(), with the device's history. */
+/* The format of the update in hand, which is also that of its backup. It is a constant in a build
+ * for one format, which then links nothing of the other. */
+#define ETS_IN_FORMAT_2(job) \
+    (!ETS_FORMAT_1 || (ETS_FORMAT_2 && (job)->update.findings.fields.header.format == 2))
+
+/* ets_gate(), with the device's state. */
 ETS_MUST_CHECK ets_status ets_job_gate(const ets_job *job, ets_verdict *verdict,
-                                       ets_package *package, ets_sources sources,
-                                       ets_purpose purpose);
+                                       ets_package *package, const ets_gate_request *request);
 
 /* Decapsulates the update, which has passed the gate, and derives the keys of `journal`'s swap. */
 ETS_MUST_CHECK ets_status ets_job_open_keys(ets_job *job, const ets_package *package,
                                             const ets_journal *journal);
+
+/* A hardened check that the keys are open. */
+ETS_MUST_CHECK ets_status ets_job_check_keys(const ets_job *job);
+
+void ets_job_close_keys(ets_job *job);
+
+/* `out` is `size` bytes from `offset` in the new image. Replaces what it holds of the header and
+ * of the TLVs with the journal's copy, which is what the gate saw. */
+ETS_MUST_CHECK ets_status ets_job_overlay(const ets_job *job, uint32_t offset, uint8_t *out,
+                                          size_t size);
 
 /* Passes the journal's copy through the gate, and decapsulates it. `phase` must be the device's. */
 ETS_MUST_CHECK ets_status ets_job_unlock(ets_job *job, ets_phase phase);

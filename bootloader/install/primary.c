@@ -15,11 +15,11 @@ ets_status ets_job_check_primary(ets_job *job)
 {
     const ets_flash_source first = primary_source(job);
     const ets_flash_source second = primary_source(job);
+    const ets_gate_request request = {{&first.source, &second.source}, ETS_FOR_BOOT, NULL};
     ets_package package;
 
     job->primary_checked_at = ets_flash_changes();
-    job->primary_status = ets_job_gate(job, &job->primary, &package,
-                                       (ets_sources){&first.source, &second.source}, ETS_FOR_BOOT);
+    job->primary_status = ets_job_gate(job, &job->primary, &package, &request);
     return job->primary_status;
 }
 
@@ -58,7 +58,7 @@ static ets_status check_old_digest(const ets_job *job)
         (uint64_t)header.header_size + header.body_size > source->limit) {
         return ETS_ERR_HEADER;
     }
-    ETS_TRY(ets_image_hash(&hash, &(ets_sources){source, NULL}, &header));
+    ETS_TRY(ets_image_hash(&hash, &(ets_sources){source, NULL}, &header, NULL));
     return ets_image_check(&hash, source, &header, job->state.journal.old_digest);
 }
 

@@ -1,6 +1,7 @@
 #include "install/trial.h"
 
 #include "install/backup.h"
+#include "install/formats.h"
 #include "install/primary.h"
 #include "store/flash.h"
 #include "store/trailer.h"
@@ -42,7 +43,7 @@ static ets_status start_revert(ets_job *job, ets_status why)
 
 static ets_status restore(ets_job *job)
 {
-    ETS_TRY(ets_backup_restore(job));
+    ETS_TRY(ETS_IN_FORMAT_2(job) ? ets_format_2_restore(job) : ets_format_1_restore(job));
     ETS_TRY(ets_job_check_primary(job));
     return ets_job_primary_is_old(job) ? ETS_OK : ETS_ERR_BACKUP;
 }

@@ -33,58 +33,69 @@ static ets_status check_header(const ets_key *key)
 /* A wrong K fails to unwrap the content key, but nothing would notice a backup secret that a fault
  * had left zero. So that is unmasked twice. K is written last: if a fault has moved `out`, K is
  * then wrong as well. */
-static ets_status unmask_secrets(ets_kem_secrets *out, const ets_masked_bytes *secret)
+static ets_status unmask_secrets(ets_kem_secrets *out, ets_masked_bytes *secret)
 {
     uint8_t again[sizeof out->backup_secret];
-    ets_unmask(out->backup_secret, secret, ETS_SECRET_LANES);
-    ets_unmask(again, secret, ETS_SECRET_LANES);
+    ets_unmask(out->backup_secret, ets_shares_of(secret, ETS_SECRET_LANES));
+    ets_unmask(again, ets_shares_of(secret, ETS_SECRET_LANES));
     const bool agree = ets_equal(out->backup_secret, again, sizeof again);
     ets_wipe(again, sizeof again);
     ETS_RECHECK(agree, true);
-    ets_unmask(out->k, secret, 0);
+    ets_unmask(out->k, ets_shares_of(secret, 0));
     return ETS_OK;
 }
 
 /* The only function that learns the key's address from the port. It checks the token a second time,
  * and is not inlined, so that no jump within its caller can land behind that check. */
-static __attribute__((noinline)) ets_status use_key(ets_kem_secrets *out, const ets_token *token,
+static __attribute__((noinline)) ets_status use_key(ets_masked_bytes *out, const ets_token *token,
                                                     const uint8_t *ciphertext, const uint8_t *hash,
                                                     ets_masks *masks)
 {
     ETS_TRY(check_token(token, hash));
     const ets_key *key = ets_port_key();
-    ets_status status = check_header(key);
+    const ets_status status = check_header(key);
     ets_port_hide_key();
     ETS_TRY(status);
 
-    ets_masked_bytes secret;
-    ets_scheme_decapsulate(&secret, key, ciphertext, masks);
-    ets_masked_hash(&secret, ETS_SHAKE256, hash, HASH_SIZE, masks);
-    status = unmask_secrets(out, &secret);
-    ets_wipe(&secret, sizeof secret);
-    return status;
+    ets_scheme_decapsulate(out, key, ciphertext, masks);
+    return ETS_OK;
 }
 
-ets_status ets_kem_decapsulate(ets_kem_secrets *out, const ets_token *token,
-                               const uint8_t *ciphertext, size_t size)
+ets_status ets_kem_decapsulate_masked(ets_masked_bytes *out, ets_hash_function function,
+                                      const ets_token *token, const uint8_t *ciphertext,
+                                      size_t size, ets_masks *masks)
 {
     /* Cleared first: if a fault skipped the hashing, the stack might still hold the hash that the
      * gate computed, which would match the token. */
     uint8_t hash[HASH_SIZE] = {0};
 
-    ets_wipe(out, sizeof *out);
     if (size != ets_scheme_ciphertext_size) {
         return ETS_ERR_FAULT;
     }
     ets_sha3_256(hash, ciphertext, size);
     ETS_TRY(check_token(token, hash));
+    ETS_TRY(ets_masks_seed(masks));
 
-    ets_masks masks;
-    ets_status status = ets_masks_seed(&masks);
-    if (status == ETS_OK) {
-        status = use_key(out, token, ciphertext, hash, &masks);
-    }
+    const ets_status status = use_key(out, token, ciphertext, hash, masks);
     ets_port_hide_key(); /* again, in case a fault skipped the last reader's call */
+    ETS_TRY(status);
+    ets_masked_hash(out, function, hash, HASH_SIZE, masks);
+    return ETS_OK;
+}
+
+ets_status ets_kem_decapsulate(ets_kem_secrets *out, const ets_token *token,
+                               const uint8_t *ciphertext, size_t size)
+{
+    ets_masked_bytes secret;
+    ets_masks masks;
+
+    ets_wipe(out, sizeof *out);
+    ets_status status =
+        ets_kem_decapsulate_masked(&secret, ETS_SHAKE256, token, ciphertext, size, &masks);
+    if (status == ETS_OK) {
+        status = unmask_secrets(out, &secret);
+    }
+    ets_wipe(&secret, sizeof secret);
     ets_wipe(&masks, sizeof masks);
     return status;
 }

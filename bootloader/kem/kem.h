@@ -7,8 +7,9 @@
 
 #include "ets/status.h"
 #include "gate/token.h"
+#include "masking/masked_hash.h"
 
-/* SHAKE256(ss || SHA3-256(c), 64). Secret: the caller wipes it. */
+/* Format 1's SHAKE256(ss || SHA3-256(c), 64). Secret: the caller wipes it. */
 typedef struct {
     uint8_t k[32];
     uint8_t backup_secret[32];
@@ -20,5 +21,13 @@ typedef struct {
  * for this build. The key area is hidden again when it returns. */
 ETS_MUST_CHECK ets_status ets_kem_decapsulate(ets_kem_secrets *out, const ets_token *token,
                                               const uint8_t *ciphertext, size_t size);
+
+/* The same, but `out` is function(ss || SHA3-256(c)), and stays in shares. It also seeds `masks`.
+ * The caller wipes both. */
+ETS_MUST_CHECK ets_status ets_kem_decapsulate_masked(ets_masked_bytes *out,
+                                                     ets_hash_function function,
+                                                     const ets_token *token,
+                                                     const uint8_t *ciphertext, size_t size,
+                                                     ets_masks *masks);
 
 #endif

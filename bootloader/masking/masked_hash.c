@@ -1,4 +1,4 @@
-/* Keccak-f[1600] (FIPS 202) on Boolean shares. Theta, rho and pi are linear and run on each share
+/* Keccak-p[1600] (FIPS 202) on Boolean shares. Theta, rho and pi are linear and run on each share
  * alone; chi is the gadget. Every step takes its lanes in a shuffled order. */
 #include "masking/masked_hash.h"
 
@@ -54,8 +54,10 @@ static const uint8_t round_constants[ROUNDS] = {
 };
 
 /* Where the first lanes of a block or a digest are. */
-static const uint8_t places[ETS_DIGEST_LANES] = {AT(0, 0), AT(1, 0), AT(2, 0), AT(3, 0),
-                                                 AT(4, 0), AT(0, 1), AT(1, 1), AT(2, 1)};
+static const uint8_t places[ETS_OUTPUT_LANES_MAX] = {
+    AT(0, 0), AT(1, 0), AT(2, 0), AT(3, 0), AT(4, 0), AT(0, 1), AT(1, 1), AT(2, 1),
+    AT(3, 1), AT(4, 1), AT(0, 2), AT(1, 2), AT(2, 2), AT(3, 2), AT(4, 2), AT(0, 3),
+};
 
 static inline uint32_t rotate_right(uint32_t word, uint32_t bits)
 {
@@ -108,9 +110,9 @@ static ETS_PASS void iota(ets_lane *share, uint32_t bits, const uint8_t *order)
     }
 }
 
-static void permute(ets_lane *workspace, ets_masks *masks)
+static void permute(ets_lane *workspace, unsigned rounds, ets_masks *masks)
 {
-    for (unsigned round = 0; round < ROUNDS; round++) {
+    for (unsigned round = ROUNDS - rounds; round < ROUNDS; round++) {
         for (size_t i = 0; i < ETS_SHARES; i++) {
             ETS_ISOLATED(sum_sheets(&workspace[i * STRIDE], ets_shuffle(masks, 5)));
             ETS_ISOLATED(theta_rho_pi(&workspace[i * STRIDE], ets_shuffle(masks, LANES)));
@@ -152,15 +154,16 @@ static ETS_PASS void absorb_secret(ets_lane *share, const ets_lane *secret, cons
     }
 }
 
-static ETS_PASS void squeeze(ets_lane *digest, const ets_lane *share, const uint8_t *order)
+static ETS_PASS void squeeze(ets_lane *digest, const ets_lane *share, const uint8_t *order,
+                             size_t lanes)
 {
-    for (size_t i = 0; i < ETS_DIGEST_LANES; i++) {
+    for (size_t i = 0; i < lanes; i++) {
         digest[order[i]] = share[STATE + places[order[i]]];
     }
 }
 
-void ets_masked_hash(ets_masked_bytes *value, ets_hash_function function, const uint8_t *tail,
-                     size_t size, ets_masks *masks)
+void ets_masked_hash_to(ets_shares out, ets_shares secret, ets_hash_function function,
+                        const uint8_t *tail, size_t size, ets_masks *masks)
 {
     static const uint8_t last_padding = 0x80;
     ets_lane workspace[ETS_SHARES * STRIDE];
@@ -170,28 +173,47 @@ void ets_masked_hash(ets_masked_bytes *value, ets_hash_function function, const 
     ETS_ISOLATED(absorb_plain(workspace, 32 + size, &function.domain, 1));
     ETS_ISOLATED(absorb_plain(workspace, function.rate - 1U, &last_padding, 1));
     for (size_t i = 0; i < ETS_SHARES; i++) {
-        ETS_ISOLATED(absorb_secret(&workspace[i * STRIDE], value->share[i],
+        ETS_ISOLATED(absorb_secret(&workspace[i * STRIDE], &secret.lanes[i * secret.stride],
                                    ets_shuffle(masks, ETS_SECRET_LANES)));
     }
-    permute(workspace, masks);
+    permute(workspace, function.rounds, masks);
     for (size_t i = 0; i < ETS_SHARES; i++) {
-        ETS_ISOLATED(
-            squeeze(value->share[i], &workspace[i * STRIDE], ets_shuffle(masks, ETS_DIGEST_LANES)));
+        ETS_ISOLATED(squeeze(&out.lanes[i * out.stride], &workspace[i * STRIDE],
+                             ets_shuffle(masks, function.lanes), function.lanes));
     }
     ets_wipe_shuffled(workspace, sizeof workspace, STRIDE, masks);
 }
 
-void ets_unmask(uint8_t out[32], const ets_masked_bytes *value, size_t first)
+void ets_masked_hash(ets_masked_bytes *value, ets_hash_function function, const uint8_t *tail,
+                     size_t size, ets_masks *masks)
 {
-    for (size_t n = first; n < first + ETS_SECRET_LANES; n++) {
+    const ets_shares whole = ets_shares_of(value, 0);
+
+    ets_masked_hash_to(whole, whole, function, tail, size, masks);
+}
+
+void ets_unmask(uint8_t out[32], ets_shares value)
+{
+    for (size_t n = 0; n < ETS_SECRET_LANES; n++) {
         uint32_t even = 0;
         uint32_t odd = 0;
         for (size_t i = 0; i < ETS_SHARES; i++) {
-            even ^= value->share[i][n].half[0];
-            odd ^= value->share[i][n].half[1];
+            even ^= value.lanes[i * value.stride + n].half[0];
+            odd ^= value.lanes[i * value.stride + n].half[1];
         }
         for (size_t byte = 0; byte < 8; byte++, even >>= 4, odd >>= 4) {
             *out++ = (uint8_t)(spread_bits(even) | spread_bits(odd) << 1);
         }
     }
+}
+
+ets_lane ets_lane_from(const uint8_t bytes[8])
+{
+    ets_lane lane = {.whole = 0};
+
+    for (size_t i = 8; i-- > 0;) {
+        lane.half[0] = lane.half[0] << 4 | even_bits(bytes[i]);
+        lane.half[1] = lane.half[1] << 4 | even_bits(bytes[i] >> 1U);
+    }
+    return lane;
 }

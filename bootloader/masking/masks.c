@@ -8,13 +8,30 @@
 #define KEY 4U /* where it starts in ChaCha's input */
 #define KEY_WORDS 8U
 
-ets_status ets_masks_seed(ets_masks *masks)
+static void start(ets_masks *masks)
 {
     static const char constants[] = "expand 32-byte k";
 
     memset(masks, 0, offsetof(ets_masks, pool));
     memcpy(masks->chacha, constants, sizeof constants - 1);
+}
+
+ets_status ets_masks_seed(ets_masks *masks)
+{
+    start(masks);
     return ets_entropy_extract(&masks->chacha[KEY], KEY_WORDS * sizeof(uint32_t));
+}
+
+void ets_masks_suspend(ets_masks *masks, ets_saved_masks *seed)
+{
+    memcpy(seed->words, ets_masks_take(masks, KEY_WORDS), sizeof seed->words);
+}
+
+void ets_masks_resume(ets_masks *masks, ets_saved_masks *seed)
+{
+    start(masks);
+    memcpy(&masks->chacha[KEY], seed->words, sizeof seed->words);
+    ets_masks_suspend(masks, seed);
 }
 
 /* Fills the pool behind the words that are left, so that few go to waste. The last new words

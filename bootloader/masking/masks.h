@@ -23,6 +23,15 @@ typedef struct {
 /* Gives ETS_ERR_ENTROPY unless the hardware's generator is healthy. The caller wipes `masks`. */
 ETS_MUST_CHECK ets_status ets_masks_seed(ets_masks *masks);
 
+/* Masks for later use without the hardware: the first function draws a seed, and the second starts
+ * `masks` from it and replaces it. */
+typedef struct {
+    uint32_t words[8];
+} ets_saved_masks;
+
+void ets_masks_suspend(ets_masks *masks, ets_saved_masks *seed);
+void ets_masks_resume(ets_masks *masks, ets_saved_masks *seed);
+
 /* `count` fresh words, at most half of the pool. They last until the next take or shuffle. */
 const uint32_t *ets_masks_take(ets_masks *masks, size_t count);
 

@@ -16,7 +16,8 @@ endfunction()
 # Adds the masking to `target`. The lab calls it too, to build many variants side by side.
 function(ets_masking_sources target kernels)
   set(here "${ETS_MASKING_DIR}")
-  ets_masked_sources(${target} ${here}/gadgets.c ${here}/masked_hash.c ${here}/shuffle.c)
+  ets_masked_sources(${target} ${here}/gadgets.c ${here}/masked_hash.c ${here}/masked_key.c
+    ${here}/shuffle.c)
   ets_sources(${target} ${here}/entropy.c ${here}/masks.c)
   if(kernels STREQUAL cortex-m4)
     ets_sources(${target} ${here}/cortex-m4/chacha.S ${here}/cortex-m4/gadgets.S)

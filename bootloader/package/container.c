@@ -1,11 +1,12 @@
 /* The MCUboot image around the envelope. */
 #include <string.h>
 
+#include "crypto/secure.h"
 #include "package/grammar.h"
 
 #define HEADER_MAGIC 0x96f3b83dU
-#define FORMAT 1U
-#define FLAG_AES_256 0x08U
+#define LAST_FORMAT (1U + ETS_FORMAT_2)
+#define FLAG_ENCRYPTED 0x08U
 #define TLV_MAGIC 0x6907U
 #define TLV_SHA256 0x0010U
 #define TLV_ENVELOPE 0x00a0U
@@ -32,18 +33,21 @@ static ets_status read_header(ets_reader *reader, ets_fields *fields)
         return reader->status;
     }
     fields->header = header;
-    if (header.format > FORMAT) {
+    if (header.format > LAST_FORMAT) {
         return ETS_ERR_TOO_NEW;
     }
-    if (header.format != FORMAT || header.load_address != 0 || header.protected_tlv_size != 0 ||
-        (header.flags & ~FLAG_AES_256) != 0 || header.header_size < sizeof header ||
+    const bool patch = ets_is_format_2(fields) && header.payload <= ETS_PATCHES_MAX &&
+                       header.header_size == sizeof header;
+
+    if (header.format == 0 || (header.payload != 0 && !patch) || header.protected_tlv_size != 0 ||
+        (header.flags & ~FLAG_ENCRYPTED) != 0 || header.header_size < sizeof header ||
         header.body_size == 0) {
         return ETS_ERR_HEADER;
     }
     if ((uint64_t)header.header_size + header.body_size + sizeof(tlv_prefix) > reader->end) {
         return ETS_ERR_TOO_LARGE;
     }
-    fields->encrypted = header.flags == FLAG_AES_256;
+    fields->encrypted = header.flags == FLAG_ENCRYPTED;
     fields->shape.header = header.header_size;
     fields->shape.body = header.body_size;
     reader->position = ets_body_end(&fields->shape);
@@ -72,13 +76,13 @@ static ets_status read_tlv_prefix(ets_reader *reader, tlv_prefix *prefix)
 ets_status ets_package_parse(ets_package *package, const ets_source *source, ets_sha256 *hash,
                              ets_signature_handler *handler, void *context)
 {
-    ets_reader reader = {
-        .source = source, .end = source->limit, .status = ETS_OK, .whole_hash = hash};
+    ets_reader reader = {.source = source, .end = source->limit, .status = ETS_OK};
     ets_fields *fields = &package->fields;
     tlv_prefix prefix = {0};
 
     memset(fields, 0, sizeof *fields);
     ETS_TRY(read_header(&reader, fields));
+    reader.whole_hash = hash;
     ETS_TRY(read_tlv_prefix(&reader, &prefix));
     fields->shape.tlvs = prefix.size;
 
@@ -127,15 +131,17 @@ void ets_shape_impose(const ets_shape *shape, uint32_t offset, uint8_t *data, si
 ets_status ets_source_hash(ets_sha256 *hash, const ets_source *source, uint32_t from, uint32_t to)
 {
     uint32_t buffer[256];
+    ets_status status = ETS_OK;
 
-    while (from < to) {
+    while (from < to && status == ETS_OK) {
         /* Ending on a multiple of the buffer's size lets the hash take whole blocks in place. */
         const uint32_t room = (uint32_t)(sizeof buffer - from % sizeof buffer);
         const uint32_t size = to - from < room ? to - from : room;
 
-        ETS_TRY(source->read(source, from, (uint8_t *)buffer, size));
+        status = source->read(source, from, (uint8_t *)buffer, size);
         ets_sha256_update(hash, buffer, size);
         from += size;
     }
-    return ETS_OK;
+    ets_wipe(buffer, sizeof buffer);
+    return status;
 }

@@ -12,29 +12,6 @@ enum { /* members */
     SHARED_SEQUENCE = 4,
 };
 
-enum { /* commands, and their reporting policies */
-    CHECK_VENDOR = 1,
-    CHECK_CLASS = 2,
-    CHECK_IMAGE = 3,
-    SET_COMPONENT = 12,
-    SET_PARAMETERS = 20,
-    COPY = 22,
-    RUN = 23,
-    REPORT_FAILURE = 2,
-    REPORT_ALL = 15,
-};
-
-enum { /* parameters */
-    VENDOR_ID = 1,
-    CLASS_ID = 2,
-    IMAGE_DIGEST = 3,
-    IMAGE_SIZE = 14,
-    ENCRYPTION_INFO = 19,
-    SOURCE_COMPONENT = 22,
-    REVOKE = -300,
-    PLAIN_PREFIX = -301,
-};
-
 enum { /* components */
     PRIMARY = 0,
     SECONDARY = 1,
@@ -51,33 +28,46 @@ static uint32_t enter_sequence(ets_reader *reader, uint32_t commands, int32_t co
     return end;
 }
 
-static void read_digest_and_size(ets_reader *reader, uint8_t digest[ETS_SHA256_SIZE],
-                                 const ets_shape *shape)
+uint32_t ets_read_digest_and_size(ets_reader *reader, uint8_t digest[ETS_SHA256_SIZE])
 {
     ets_expect_int(reader, IMAGE_DIGEST);
     ets_read_digest(reader, digest);
     ets_expect_int(reader, IMAGE_SIZE);
-    ets_expect(reader, ETS_CBOR_UINT, ets_body_end(shape));
+    return ets_read_head(reader, ETS_CBOR_UINT);
 }
 
-/* [[h'00', h'00'], [h'00', h'01']]: image 0's two slots. */
-static void read_components(ets_reader *reader)
+/* Refuses, by a name of its own, what the format has room for and this build does not know. */
+static void refuse_as(ets_reader *reader, ets_status error)
 {
+    if (reader->status == ETS_OK) {
+        reader->status = error;
+    }
+}
+
+/* [[target, h'00'], [target, h'01']]: an image's two slots. */
+static void read_components(ets_reader *reader, const ets_fields *fields)
+{
+    uint8_t target[2] = {0};
+
     ets_expect(reader, ETS_CBOR_ARRAY, 2);
     for (unsigned expected = PRIMARY; expected <= SECONDARY; expected++) {
-        uint8_t image = 0;
         uint8_t slot = 0;
 
         ets_expect(reader, ETS_CBOR_ARRAY, 2);
-        ets_read_bytes(reader, &image, 1);
+        ets_read_bytes(reader, &target[expected], 1);
         ets_read_bytes(reader, &slot, 1);
-        ets_require(reader, image == 0 && slot == expected);
+        ets_require(reader, slot == expected);
     }
+    if (ets_is_format_2(fields) && target[PRIMARY] != 0 && target[PRIMARY] == target[SECONDARY]) {
+        refuse_as(reader, ETS_ERR_TARGET);
+    }
+    ets_require(reader, (target[PRIMARY] | target[SECONDARY]) == 0);
 }
 
 static void read_shared_sequence(ets_reader *reader, ets_package *package)
 {
     ets_manifest *manifest = &package->manifest;
+    ets_fields *fields = &package->fields;
     const uint32_t end = enter_sequence(reader, 4, PRIMARY);
 
     ets_expect_int(reader, SET_PARAMETERS);
@@ -86,7 +76,8 @@ static void read_shared_sequence(ets_reader *reader, ets_package *package)
     ets_read_bytes(reader, manifest->vendor_id, sizeof manifest->vendor_id);
     ets_expect_int(reader, CLASS_ID);
     ets_read_bytes(reader, manifest->class_id, sizeof manifest->class_id);
-    read_digest_and_size(reader, package->fields.image_digest, &package->fields.shape);
+    fields->image_size = ets_read_digest_and_size(reader, fields->image_digest);
+    ets_require(reader, ets_is_patch(fields) || fields->image_size == ets_body_end(&fields->shape));
     ETS_EXPECT_UINTS(reader, CHECK_VENDOR, REPORT_ALL, CHECK_CLASS, REPORT_ALL);
     ets_leave(reader, end);
 }
@@ -97,7 +88,7 @@ static void read_common(ets_reader *reader, ets_package *package)
 
     ets_expect(reader, ETS_CBOR_MAP, 2);
     ets_expect_int(reader, COMPONENTS);
-    read_components(reader);
+    read_components(reader, &package->fields);
     ets_expect_int(reader, SHARED_SEQUENCE);
     read_shared_sequence(reader, package);
     ets_leave(reader, end);
@@ -123,34 +114,65 @@ static void read_revocations(ets_reader *reader, ets_manifest *manifest)
     }
 }
 
+static void read_header_size(ets_reader *reader, ets_fields *fields)
+{
+    const uint32_t size = ets_read_head(reader, ETS_CBOR_UINT);
+
+    fields->image_header_size = size;
+    ets_require(reader, ets_is_patch(fields) ? size >= ETS_HEADER_SIZE && size <= UINT16_MAX &&
+                                                   size < fields->image_size
+                                             : size == fields->shape.header);
+}
+
 /* The header's flag decides whether encryption info must be there. */
 static void read_copy_parameters(ets_reader *reader, ets_package *package)
 {
-    const uint32_t required = package->fields.encrypted ? 3 : 2;
+    ets_fields *fields = &package->fields;
     const uint32_t count = ets_read_head(reader, ETS_CBOR_MAP);
+    uint32_t known = 2 + fields->encrypted;
 
-    ets_require(reader, count == required || count == required + 1);
-    if (package->fields.encrypted) {
+    if (fields->encrypted) {
         ets_expect_int(reader, ENCRYPTION_INFO);
         ets_read_encryption_info(reader, package);
     }
     ETS_EXPECT_UINTS(reader, SOURCE_COMPONENT, SECONDARY);
-    if (count > required) {
-        ets_expect_int(reader, REVOKE);
+
+    int32_t label = ets_read_int(reader);
+    if (label == REVOKE) {
         read_revocations(reader, &package->manifest);
+        known++;
+        label = ets_read_int(reader);
     }
-    ets_expect_int(reader, PLAIN_PREFIX);
-    ets_expect(reader, ETS_CBOR_UINT, package->fields.shape.header);
+    ets_require(reader, label == PLAIN_PREFIX);
+    read_header_size(reader, fields);
+
+    if (ets_is_format_2(fields) && count > known && ets_read_int(reader) < BASE_DIGEST) {
+        refuse_as(reader, ETS_ERR_TOO_NEW);
+    }
+    ets_require(reader, count == known);
+}
+
+/* Format 1's one payload. */
+static void read_stored_image(ets_reader *reader, ets_fields *fields)
+{
+    ets_expect_int(reader, SET_PARAMETERS);
+    ets_expect(reader, ETS_CBOR_MAP, 2);
+    fields->payload.stored_size = ets_read_digest_and_size(reader, fields->payload.stored_digest);
+    ets_require(reader, fields->payload.stored_size == fields->image_size);
+    ETS_EXPECT_UINTS(reader, CHECK_IMAGE, REPORT_ALL);
 }
 
 static void read_install(ets_reader *reader, ets_package *package)
 {
-    const uint32_t end = enter_sequence(reader, 7, SECONDARY);
+    const bool format_2 = ets_is_format_2(&package->fields);
+    const uint32_t end = enter_sequence(reader, format_2 ? 6 : 7, SECONDARY);
 
-    ets_expect_int(reader, SET_PARAMETERS);
-    ets_expect(reader, ETS_CBOR_MAP, 2);
-    read_digest_and_size(reader, package->fields.stored_digest, &package->fields.shape);
-    ETS_EXPECT_UINTS(reader, CHECK_IMAGE, REPORT_ALL, SET_COMPONENT, PRIMARY, SET_PARAMETERS);
+    if (format_2) {
+        ets_read_payloads(reader, package);
+    } else {
+        read_stored_image(reader, &package->fields);
+    }
+    ETS_EXPECT_UINTS(reader, SET_COMPONENT, PRIMARY, SET_PARAMETERS);
     read_copy_parameters(reader, package);
     ETS_EXPECT_UINTS(reader, COPY, REPORT_ALL, CHECK_IMAGE, REPORT_ALL);
     ets_leave(reader, end);

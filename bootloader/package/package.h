@@ -1,4 +1,4 @@
-/* The parser of docs/package-format.md: bytes in, fields out. It accepts that shape and no other,
+/* The parser of docs/package-format.md and docs/format-2.md. It accepts those shapes and no other,
  * and trusts nothing: whether the fields are authentic is for the gate to say. */
 #ifndef ETS_PACKAGE_PACKAGE_H
 #define ETS_PACKAGE_PACKAGE_H
@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "crypto/sha256.h"
+#include "ets/config.h"
 #include "ets/source.h"
 #include "ets/version.h"
 
@@ -19,11 +20,12 @@
 #define ETS_CIPHERTEXT_SIZE_MAX 1568U
 #define ETS_REVOCATIONS_MAX 8U
 #define ETS_FLEET_DEPTH_MAX 24U
+#define ETS_PATCHES_MAX 9U
 
 /* MCUboot's image header. All targets are little-endian, so this is its layout. */
 typedef struct {
     uint32_t magic;
-    uint32_t load_address;
+    uint32_t payload; /* its number; MCUboot's load address */
     uint16_t header_size;
     uint16_t protected_tlv_size;
     uint32_t body_size;
@@ -52,6 +54,15 @@ static inline uint32_t ets_package_size(const ets_shape *shape)
     return ets_body_end(shape) + shape->tlvs;
 }
 
+/* One way to send an image. Format 1 has only the full payload. */
+typedef struct {
+    uint8_t stored_digest[ETS_SHA256_SIZE];
+    uint32_t stored_size; /* with its header; 0 if the manifest does not list it */
+    uint16_t coding;      /* 0 for the full payload */
+    uint16_t has_base;
+    uint8_t base_digest[ETS_SHA256_SIZE];
+} ets_payload;
+
 /* What the installer needs to know of a package. */
 typedef struct {
     ets_header header;
@@ -59,10 +70,26 @@ typedef struct {
     uint32_t encrypted;
     uint64_t sequence;
     uint8_t image_digest[ETS_SHA256_SIZE];
-    uint8_t stored_digest[ETS_SHA256_SIZE];
+    ets_payload payload; /* the one that the package carries */
     uint8_t iv[16];
     uint8_t wrapped_key[40];
+    uint32_t image_header_size; /* as installed; only a patch's `shape` differs */
+    uint32_t image_size;
 } ets_fields;
+
+static inline bool ets_is_format_2(const ets_fields *fields)
+{
+    return ETS_FORMAT_2 && fields->header.format == 2;
+}
+
+static inline bool ets_is_patch(const ets_fields *fields)
+{
+    return ETS_FORMAT_2 && fields->header.payload != 0;
+}
+
+/* The header and the shape that a patch's image has once it is installed. */
+ets_header ets_installed_header(const ets_fields *fields);
+ets_shape ets_installed_shape(const ets_fields *fields);
 
 typedef struct {
     int32_t alg;
@@ -97,6 +124,7 @@ typedef struct {
     uint8_t revoked[ETS_REVOCATIONS_MAX][ETS_KID_SIZE];
     ets_recipient recipient;
     ets_fleet_proof fleet;
+    ets_payload payloads[ETS_ROOM_FOR(ETS_FORMAT_2, 1 + ETS_PATCHES_MAX)]; /* by number */
 } ets_manifest;
 
 typedef struct {
@@ -112,9 +140,9 @@ typedef struct {
 /* Any result but ETS_OK ends the parse with that result. */
 typedef ets_status ets_signature_handler(void *context, const ets_signature *signature);
 
-/* Reads the 32-byte header and then the TLV area, each byte once, and feeds them to `hash` unless
- * that is NULL. On success the package lies within the source's limit. On failure `fields.header`
- * is what was read of it, or zeros. */
+/* Reads the 32-byte header and then the TLV area, each byte once, and feeds the TLV area to `hash`
+ * unless that is NULL. On success the package lies within the source's limit. On failure
+ * `fields.header` is what was read of it, or zeros. */
 ETS_MUST_CHECK ets_status ets_package_parse(ets_package *package, const ets_source *source,
                                             ets_sha256 *hash, ets_signature_handler *handler,
                                             void *context);
@@ -128,7 +156,7 @@ ETS_MUST_CHECK ets_status ets_package_stated_digest(uint8_t digest[ETS_SHA256_SI
  */
 void ets_shape_impose(const ets_shape *shape, uint32_t offset, uint8_t *data, size_t size);
 
-/* Feeds bytes `from` to `to` of a source to `hash`. */
+/* Feeds bytes `from` to `to` of a source to `hash`. They may be plain firmware. */
 ETS_MUST_CHECK ets_status ets_source_hash(ets_sha256 *hash, const ets_source *source, uint32_t from,
                                           uint32_t to);
 

@@ -6,6 +6,7 @@ enum {
     TAG_COSE_ENCRYPT = 96,
     COSE_AES_256_CTR = -65532,
     COSE_KEM_CIPHERTEXT = -4,
+    ALG_FORMAT_2 = -70300,
     ALG_FLEET = -70100,
     FLEET_DEPTH = -70101,
 };
@@ -62,6 +63,19 @@ static void finish_fleet(ets_reader *reader, ets_fleet_proof *fleet, uint32_t he
     ets_read_bytes(reader, fleet->root, sizeof fleet->root);
 }
 
+static void read_cipher(ets_reader *reader, ets_fields *fields)
+{
+    const bool aes = !ets_is_format_2(fields);
+
+    ets_expect(reader, ETS_CBOR_MAP, aes ? 2 : 1);
+    ets_expect_int(reader, COSE_ALG);
+    ets_expect_int(reader, aes ? COSE_AES_256_CTR : ALG_FORMAT_2);
+    if (aes) {
+        ets_expect_int(reader, COSE_IV);
+        ets_read_bytes(reader, fields->iv, sizeof fields->iv);
+    }
+}
+
 void ets_read_encryption_info(ets_reader *reader, ets_package *package)
 {
     ets_manifest *manifest = &package->manifest;
@@ -70,11 +84,7 @@ void ets_read_encryption_info(ets_reader *reader, ets_package *package)
     ets_expect(reader, ETS_CBOR_TAG, TAG_COSE_ENCRYPT);
     ets_expect(reader, ETS_CBOR_ARRAY, 4);
     ets_expect(reader, ETS_CBOR_BYTES, 0);
-    ets_expect(reader, ETS_CBOR_MAP, 2);
-    ets_expect_int(reader, COSE_ALG);
-    ets_expect_int(reader, COSE_AES_256_CTR);
-    ets_expect_int(reader, COSE_IV);
-    ets_read_bytes(reader, package->fields.iv, sizeof package->fields.iv);
+    read_cipher(reader, &package->fields);
     ets_expect(reader, ETS_CBOR_NULL, 0);
     ets_expect(reader, ETS_CBOR_ARRAY, 1);
 

@@ -1,5 +1,5 @@
-/* The two keystreams of a swap. cipher.c has them; cipher_none.c, for a device without a key,
- * leaves every byte as it is. */
+/* Format 1's two keystreams of a swap. cipher.c has them; cipher_none.c, for a device without a
+ * key, leaves every byte as it is. */
 #ifndef ETS_PAYLOAD_CIPHER_H
 #define ETS_PAYLOAD_CIPHER_H
 

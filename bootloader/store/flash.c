@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "crypto/secure.h"
+#include "ets/config.h"
 #include "store/layout.h"
 
 #define AREAS 8U /* a power of two, so that no faulty area leads out of the array */
@@ -18,6 +19,12 @@ uint32_t ets_flash_changes_in(ets_area area)
 uint32_t ets_flash_changes(void)
 {
     return changes;
+}
+
+/* Only a backup needs to know which area it was. */
+static void count_change_in(ets_area area)
+{
+    changes_by_area[area % AREAS] += !ETS_OVERWRITE;
 }
 
 ets_status ets_flash_read(ets_area area, uint32_t offset, void *out, size_t size)
@@ -90,7 +97,7 @@ ets_status ets_flash_program(ets_area area, uint32_t offset, const void *data, s
     ets_port_allow_write(area, offset, size);
     ETS_TRY(ets_flash_check_blank(area, offset, size));
     changes += area != ETS_AREA_STATE;
-    changes_by_area[area % AREAS]++;
+    count_change_in(area);
     ets_port_feed_watchdog();
     ets_status status = ets_port_program(area, offset, data, size);
     for (uint32_t done = 0; done < size && status == ETS_OK; done += sizeof stored) {
@@ -109,7 +116,7 @@ ets_status ets_flash_erase(ets_area area, uint32_t from, uint32_t to)
 {
     for (; from < to; from += ets_extent_of(area)->sector_size) {
         changes++;
-        changes_by_area[area % AREAS]++;
+        count_change_in(area);
         ets_port_allow_write(area, from, ets_extent_of(area)->sector_size);
         ets_port_feed_watchdog();
         ETS_TRY(ets_port_erase(area, from));

@@ -47,6 +47,11 @@ uint32_t ets_slots_limit(ets_slots slots)
     return ETS_UPDATE_LIMIT;
 }
 
+uint32_t ets_slots_staging_offset(ets_slots slots, uint32_t package_size)
+{
+    return ets_round_up(ets_slots_update_offset(slots) + package_size, ets_slots_stride(slots));
+}
+
 uint32_t ets_last_sector(ets_area slot)
 {
     return ets_extent_of(slot)->size - ets_extent_of(slot)->sector_size;

@@ -22,6 +22,9 @@ uint32_t ets_slots_stride(ets_slots slots);
 uint32_t ets_slots_update_offset(ets_slots slots);
 uint32_t ets_slots_limit(ets_slots slots);
 
+/* Where in the secondary slot the result of a patch is staged, behind a package of this size. */
+uint32_t ets_slots_staging_offset(ets_slots slots, uint32_t package_size);
+
 /* The offset of the sector that holds a slot's trailer. */
 uint32_t ets_last_sector(ets_area slot);
 

@@ -1,4 +1,4 @@
 set(here "${CMAKE_CURRENT_LIST_DIR}")
 ets_sources(ets_core ${here}/crc32.c ${here}/flash.c ${here}/history.c ${here}/identity.c
-  ${here}/no_write_bar.c ${here}/slots.c ${here}/state_read.c ${here}/state_write.c
+  ${here}/no_write_bar.c ${here}/note.c ${here}/slots.c ${here}/state_read.c ${here}/state_write.c
   ${here}/text.c ${here}/trailer.c)

@@ -9,6 +9,7 @@
 #include "ets/app.h"
 #include "package/package.h"
 #include "store/history.h"
+#include "store/note.h"
 
 #define ETS_STATE_MAGIC 0x53535445U /* "ETSS" */
 #define ETS_STATE_VERSION 1U
@@ -51,7 +52,7 @@ typedef struct {
     uint64_t sequence;
     uint8_t signers;
     uint8_t revokes;
-    uint8_t reserved[2];
+    uint16_t notes; /* the kinds that lie before it; filled in as it is written */
     uint32_t crc;
 } ets_record;
 
@@ -66,11 +67,19 @@ typedef struct {
     uint32_t bank;     /* the live bank's offset in the area */
     uint32_t next;     /* the next record's offset in the bank */
     ets_status loaded; /* ETS_OK once all of it is read: half a log must not be written back */
-    uint32_t unused;
+    ets_note_set unsaved;
+    ets_note notes[ETS_NOTE_KINDS];
 } ets_state;
 
 /* Reads the area ETS_VERIFICATIONS times, since the rollback floor comes from it. */
 ETS_MUST_CHECK ets_status ets_state_load(ets_state *state);
+
+/* Sets a note, which takes effect with the next record. */
+static inline void ets_state_note(ets_state *state, ets_note_kind kind, const ets_note *note)
+{
+    state->notes[kind] = *note;
+    state->unsaved |= 1U << kind;
+}
 
 /* Makes `record` the last. It must leave the history as it is. On failure `state` still describes
  * the device, as far as is known. */
@@ -81,15 +90,15 @@ ETS_MUST_CHECK ets_status ets_state_append(ets_state *state, const ets_record *r
 ETS_MUST_CHECK ets_status ets_state_commit(ets_state *state, const ets_record *record,
                                            const ets_history *history);
 
-/* Starts a bank with a journal, a copy of the package's header and TLV area, and `record`. Gives
+/* Starts a bank with a journal, a copy of `header` and of the TLV area, and `record`. Gives
  * ETS_ERR_DIGEST, and commits nothing, unless the copy has this fingerprint. */
 ETS_MUST_CHECK ets_status ets_state_begin(ets_state *state, const ets_journal *journal,
-                                          const ets_source *package,
+                                          const ets_header *header, const ets_source *tlvs,
                                           const uint8_t fingerprint[ETS_SHA256_SIZE],
                                           const ets_record *record);
 
 /* Has a bank room for a journal of this package? */
-bool ets_state_fits(const ets_shape *shape);
+bool ets_state_fits(const ets_fields *fields);
 
 /* The journal's copy, by offsets in the package: only the first 32 bytes and the TLVs can be read.
  * It follows the state from bank to bank. */

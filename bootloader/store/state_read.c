@@ -20,10 +20,12 @@ uint32_t ets_log_start(const ets_shape *shape)
     return ets_round_up(sizeof(ets_bank_header) + ets_copy_size(shape), sizeof(ets_record));
 }
 
-bool ets_state_fits(const ets_shape *shape)
+bool ets_state_fits(const ets_fields *fields)
 {
     /* With room for one record only, every step would cost a bank's erase. */
-    return ets_log_start(shape) + 8 * sizeof(ets_record) <= ets_bank_size();
+    const uint32_t records = ets_is_format_2(fields) ? 24 : 8;
+
+    return ets_log_start(&fields->shape) + records * sizeof(ets_record) <= ets_bank_size();
 }
 
 void ets_bank_history(ets_history *history, const ets_bank_header *header)
@@ -50,10 +52,43 @@ static ets_status read_checked(uint32_t offset, void *out, size_t size)
     return crc == ets_crc32(out, size - sizeof crc) ? ETS_OK : ETS_ERR_STATE;
 }
 
+/* The same for a record. Notes are most of some logs, so no CRC is spent on them. */
+static ets_status read_record(uint32_t offset, ets_record *record)
+{
+    if (ETS_NOTES) {
+        ETS_TRY(ets_flash_read(ETS_AREA_STATE, offset, record, sizeof *record));
+        if (ets_is_half_a_note(record->image)) {
+            return ETS_ERR_STATE;
+        }
+    }
+    return read_checked(offset, record, sizeof *record);
+}
+
+/* Updates where the last note of each kind is, for a record at `offset`. */
+static void locate_notes(uint32_t places[ETS_NOTE_KINDS], uint32_t offset, ets_note_set kinds)
+{
+    for (unsigned kind = 0; kind < ETS_NOTE_KINDS; kind++) {
+        if ((kinds >> kind & 1U) != 0) {
+            places[kind] = offset - ets_notes_size(kinds >> kind);
+        }
+    }
+}
+
+static ets_status read_notes(ets_state *state, const uint32_t places[ETS_NOTE_KINDS])
+{
+    for (unsigned kind = 0; kind < ETS_NOTE_KINDS; kind++) {
+        if (places[kind] != 0 && places[kind] < state->next) {
+            ETS_TRY(ets_note_read(state->bank + places[kind], &state->notes[kind], kind));
+        }
+    }
+    return ETS_OK;
+}
+
 /* Builds the state from a bank's header and log. ETS_ERR_STATE if the log has no whole record yet.
  */
 static ets_status replay(ets_state *state, uint32_t bank, const ets_bank_header *header)
 {
+    uint32_t places[ETS_NOTE_KINDS] = {0};
     ets_status found = ETS_ERR_STATE;
 
     if (header->journal.new_shape.tlvs > ets_bank_size()) {
@@ -68,7 +103,7 @@ static ets_status replay(ets_state *state, uint32_t bank, const ets_bank_header 
     for (state->next = ets_log_start(&header->journal.new_shape); state->next < ets_bank_size();
          state->next += sizeof(ets_record)) {
         ets_record record;
-        const ets_status status = read_checked(bank + state->next, &record, sizeof record);
+        const ets_status status = read_record(bank + state->next, &record);
 
         if (ets_transient(status)) {
             return status; /* skipping a record that may be good could lower the floor */
@@ -79,10 +114,13 @@ static ets_status replay(ets_state *state, uint32_t bank, const ets_bank_header 
         if (status == ETS_OK && record.image == 0) {
             state->last = record;
             ets_record_apply(&state->history, &record);
+            if (ETS_NOTES) {
+                locate_notes(places, state->next, record.notes);
+            }
             found = ETS_OK;
         }
     }
-    return found;
+    return ETS_NOTES && found == ETS_OK ? read_notes(state, places) : found;
 }
 
 __attribute__((noinline)) static ets_status load_once(ets_state *state)

@@ -10,8 +10,8 @@
 /* A package without its body: the 32-byte header, then the TLV area. */
 typedef struct {
     ets_source source;
-    const ets_source *package;
-    uint32_t body_end;
+    const ets_header *header;
+    const ets_source *tlvs;
 } bodiless_source;
 
 static ets_status read_bodiless(const ets_source *source, uint32_t offset, uint8_t *out,
@@ -19,15 +19,10 @@ static ets_status read_bodiless(const ets_source *source, uint32_t offset, uint8
 {
     const bodiless_source *self = (const bodiless_source *)source;
 
-    if (offset < ETS_HEADER_SIZE) {
-        const uint32_t count = ets_min((uint32_t)size, ETS_HEADER_SIZE - offset);
-
-        ETS_TRY(self->package->read(self->package, offset, out, count));
-        offset += count;
-        out += count;
-        size -= count;
+    for (; offset < ETS_HEADER_SIZE && size > 0; size--) {
+        *out++ = ((const uint8_t *)self->header)[offset++];
     }
-    return self->package->read(self->package, self->body_end + offset - ETS_HEADER_SIZE, out, size);
+    return self->tlvs->read(self->tlvs, offset - ETS_HEADER_SIZE, out, size);
 }
 
 /* A fault could change a record or a header before its CRC is made. So once it is made, the
@@ -57,15 +52,32 @@ static void take_record(ets_state *state, const ets_record *record, const ets_hi
     state->history = *history;
 }
 
-/* Writes `record` at the end of the log, without taking it as the last. */
+static uint32_t unsaved_size(const ets_state *state)
+{
+    return ETS_NOTES ? ets_notes_size(state->unsaved) : 0;
+}
+
+/* Moves past what write_record() wrote. */
+static void pass_record(ets_state *state)
+{
+    state->next += unsaved_size(state) + (uint32_t)sizeof(ets_record);
+    state->unsaved = 0;
+}
+
+/* Writes the unsaved notes and `record` at the end of the log, without taking it as the last. */
 static ets_status write_record(const ets_state *state, const ets_record *record,
                                const ets_history *meant)
 {
+    const uint32_t offset = state->bank + state->next;
     ets_record stored = *record;
 
+    if (ETS_NOTES) {
+        ETS_TRY(ets_notes_write(offset, state->notes, state->unsaved));
+    }
+    stored.notes = (uint16_t)state->unsaved;
     stored.crc = ets_crc32(&stored, offsetof(ets_record, crc));
     ETS_TRY(recheck_record(state, &stored, meant));
-    return ets_flash_program(ETS_AREA_STATE, state->bank + state->next, &stored, sizeof stored);
+    return ets_flash_program(ETS_AREA_STATE, offset + unsaved_size(state), &stored, sizeof stored);
 }
 
 static ets_status write_header(const ets_state *state, const ets_history *meant)
@@ -95,7 +107,8 @@ static ets_status check_copy(const ets_state *state, const uint8_t *fingerprint)
     ets_sha256 hash;
 
     ets_sha256_init(&hash);
-    ETS_TRY(ets_source_hash(&hash, &copy.source, 0, size));
+    ETS_TRY(ets_source_hash(&hash, &copy.source, ETS_HEADER_SIZE, size));
+    ETS_TRY(ets_source_hash(&hash, &copy.source, 0, ETS_HEADER_SIZE));
     ets_sha256_final(&hash, digest);
     return memcmp(digest, fingerprint, sizeof digest) == 0 ? ETS_OK : ETS_ERR_DIGEST;
 }
@@ -151,6 +164,7 @@ static ets_status switch_bank(ets_state *state, const bank_contents *contents)
     moved.generation++;
     moved.bank = ets_bank_size() - state->bank;
     moved.next = ets_log_start(&moved.journal.new_shape);
+    moved.unsaved = ETS_NOTES ? ets_notes_present(moved.notes) : 0;
     take_record(&moved, contents->record, contents->history);
     ETS_RECHECK(state->loaded, ETS_OK);
     ETS_TRY(check_live_bank(state));
@@ -160,7 +174,7 @@ static ets_status switch_bank(ets_state *state, const bank_contents *contents)
         status = write_bank(&moved, contents);
     }
     if (status == ETS_OK) {
-        moved.next += sizeof(ets_record);
+        pass_record(&moved);
         *state = moved;
     } else if (status == ETS_ERR_FLASH) {
         /* The other bank may have become live all the same, so the next record must replace it. */
@@ -173,8 +187,9 @@ ets_status ets_state_commit(ets_state *state, const ets_record *record, const et
 {
     static const ets_journal no_journal;
 
-    if (state->next < ets_bank_size() && write_record(state, record, history) == ETS_OK) {
-        state->next += sizeof *record;
+    if (state->next + unsaved_size(state) < ets_bank_size() &&
+        write_record(state, record, history) == ETS_OK) {
+        pass_record(state);
         take_record(state, record, history);
         return ETS_OK;
     }
@@ -194,11 +209,11 @@ ets_status ets_state_append(ets_state *state, const ets_record *record)
     return ets_state_commit(state, record, &state->history);
 }
 
-ets_status ets_state_begin(ets_state *state, const ets_journal *journal, const ets_source *package,
-                           const uint8_t fingerprint[ETS_SHA256_SIZE], const ets_record *record)
+ets_status ets_state_begin(ets_state *state, const ets_journal *journal, const ets_header *header,
+                           const ets_source *tlvs, const uint8_t fingerprint[ETS_SHA256_SIZE],
+                           const ets_record *record)
 {
-    const bodiless_source copy = {
-        {read_bodiless, package->limit}, package, ets_body_end(&journal->new_shape)};
+    const bodiless_source copy = {{read_bodiless, ETS_HEADER_SIZE + tlvs->limit}, header, tlvs};
 
     return switch_bank(
         state, &(bank_contents){journal, &copy.source, fingerprint, record, &state->history});

@@ -1,6 +1,8 @@
 /* The application's side: it reads the state area, and writes only the trailers. */
 #include "ets/app.h"
 
+#include <string.h>
+
 #include "store/flash.h"
 #include "store/layout.h"
 #include "store/slots.h"
@@ -25,6 +27,26 @@ ets_status ets_last_outcome(ets_outcome *outcome)
     *outcome = (ets_outcome){(ets_action)state.last.action, ets_record_error(&state.last),
                              state.last.version};
     return ETS_OK;
+}
+
+bool ets_last_receipt(ets_receipt *receipt)
+{
+    ets_state state;
+    const ets_note *note = &state.notes[ETS_NOTE_RECEIPTS];
+
+    if (ets_state_load(&state) != ETS_OK) {
+        return false;
+    }
+    /* The bootloader notes "installed" and "confirmed" together, at the install. */
+    const ets_action noted = state.last.action == ETS_ACTION_CONFIRMED
+                                 ? ETS_ACTION_INSTALLED
+                                 : (ets_action)state.last.action;
+    const bool confirmed = noted == ETS_ACTION_INSTALLED && !ets_on_trial();
+
+    receipt->action = confirmed ? ETS_ACTION_CONFIRMED : noted;
+    memcpy(receipt->token, &note->value[confirmed ? sizeof receipt->token : 0],
+           sizeof receipt->token);
+    return note->number != 0 && note->number == (uint32_t)noted;
 }
 
 bool ets_on_trial(void)

@@ -138,7 +138,8 @@ def main() -> None:
     with function("ets_keccak_permute", FRAME):
         emit("mov", SOURCE, "r0")
         emit("add", TARGET, "sp", BUFFER)
-        emit("adr", T, ".Lconstants")
+        emit("adr", T, ".Lconstants_end")
+        emit("sub", T, T, "r1, lsl #3")  # r1 is the number of rounds
         emit("str", T, at("sp", CONSTANT))
 
         label(".Lround")
@@ -152,7 +153,7 @@ def main() -> None:
                 iota()
             emit("stm", f"{TARGET}!", group(ROW))
 
-        emit("sub", T, TARGET, 200)  # 24 swaps leave the result in the caller's buffer
+        emit("sub", T, TARGET, 200)  # an even number of swaps ends in the caller's buffer
         emit("mov", TARGET, SOURCE)
         emit("mov", SOURCE, T)
         emit("ldr", T, at("sp", CONSTANT))

@@ -35,11 +35,11 @@ ETS_INLINE uint64_t rotate_left(uint64_t lane, unsigned count)
     return lane << count | lane >> (-count & 63);
 }
 
-void ets_keccak_permute(uint64_t state[25])
+void ets_keccak_permute(uint64_t state[25], uint32_t rounds)
 {
     uint64_t parity[5];
     uint64_t moved[25];
-    for (size_t round = 0; round < 24; round++) {
+    for (size_t round = ETS_KECCAK_ROUNDS - rounds; round < ETS_KECCAK_ROUNDS; round++) {
         UNROLLED
         for (size_t x = 0; x < 5; x++) {
             parity[x] = state[x] ^ state[x + 5] ^ state[x + 10] ^ state[x + 15] ^ state[x + 20];

@@ -29,6 +29,15 @@ typedef struct {
 /* What became of the last update. */
 ETS_MUST_CHECK ets_status ets_last_outcome(ets_outcome *outcome);
 
+typedef struct {
+    ets_action action; /* installed, confirmed or reverted */
+    uint8_t token[16];
+} ets_receipt;
+
+/* The proof of the last outcome, for `sign-update fleet status`. It is "installed" until the image
+ * is confirmed. False if there is none: after a refusal, in format 1, or without a device key. */
+bool ets_last_receipt(ets_receipt *receipt);
+
 /* "none", "installed", "confirmed", "reverted" or "refused". */
 const char *ets_action_name(ets_action action);
 
@@ -62,7 +71,22 @@ ETS_MUST_CHECK ets_status ets_check_update(const ets_source *package, ets_releas
 /* The same for the package of `size` bytes in the secondary slot, and its body is checked too. */
 ETS_MUST_CHECK ets_status ets_check_stored_update(uint32_t size, ets_release *release);
 
-/* Can the two functions above find this error? If the bootloader refuses a package with it, then
+/* One of a release's payloads. Its package is this header, the rest of `stored_size` bytes, and the
+ * release's TLV area. */
+typedef struct {
+    uint32_t stored_size; /* 0 if there is no such payload */
+    uint8_t header[32];
+    uint8_t stored_digest[32]; /* of those bytes */
+} ets_payload_choice;
+
+/* Like ets_check_update(), for a package with any of a release's payloads, or with the header of
+ * the image as installed. Gives the smallest payload that suits this device and fits, and the full
+ * payload. If none suits, the error is that of the last. It may hash the running image. */
+ETS_MUST_CHECK ets_status ets_choose_payload(const ets_source *source, ets_release *release,
+                                             ets_payload_choice *smallest,
+                                             ets_payload_choice *full);
+
+/* Can the three functions above find this error? If the bootloader refuses a package with it, then
  * that package was not one that they passed. */
 bool ets_error_is_foreseeable(ets_status error);
 

@@ -27,7 +27,21 @@
  *   ETS_SHARES         2 to 8
  *   ETS_VERIFICATIONS  how many times the gate computes its chain, 1 to 4
  *   ETS_OVERWRITE      1 in overwrite-only mode, else 0
- *   ETS_PREPARED       1 if it can use prepared trust anchors, else 0 */
+ *   ETS_PREPARED       1 if it can use prepared trust anchors, else 0
+ *   ETS_FEATURES       the sum of the bits below; format 1 alone if the build does not say */
+#ifndef ETS_FEATURES
+#define ETS_FEATURES 1
+#endif
+
+/* Each is 0 or 1. Code under a false one is compiled, and then left out with all that it calls. */
+#define ETS_FORMAT_1 ((ETS_FEATURES) >> 0 & 1) /* installs that format */
+#define ETS_FORMAT_2 ((ETS_FEATURES) >> 1 & 1)
+#define ETS_DELTAS ((ETS_FEATURES) >> 2 & 1)     /* and compressed images */
+#define ETS_QUICK_BOOT ((ETS_FEATURES) >> 3 & 1) /* only where the port locks the state area */
+#define ETS_RECEIPTS ((ETS_FEATURES) >> 4 & 1)
+
+/* The length of an array that only one feature uses. */
+#define ETS_ROOM_FOR(feature, count) ((feature) ? (count) : 1)
 
 typedef struct {
     char magic[12];

@@ -67,6 +67,7 @@ def variables(board: Board) -> Iterator[str]:
     }
     for name, paths in settings.items():
         yield f"set({name} {' '.join(f'[==[{path.as_posix()}]==]' for path in paths)})"
+    yield f"set(board_locks_state {int(board.locks_state)})"
     yield f"set(board_has_ecc {int(board.ecc)})"
     yield f"set(board_has_external_slot {int(board.is_external('secondary'))})"
 

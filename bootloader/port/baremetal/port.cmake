@@ -26,6 +26,10 @@ endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
   "${ETS_PORT_DIR}/generate_map.py" "${ETS_CPU_DIR}/mpu_regions.py")
 
+if(board_locks_state)
+  ets_state_is_locked()
+endif()
+
 add_library(ets_board OBJECT)
 ets_sources(ets_board ${board_drivers}
   "${ETS_PORT_DIR}/console.c" "${ETS_PORT_DIR}/flash.c" "${ETS_CPU_DIR}/reset_chip.c")

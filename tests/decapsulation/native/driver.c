@@ -98,7 +98,7 @@ static void compress(void)
         ets_compress_share(&compressor, i, &w[i * ETS_COEFFICIENTS], &masks);
     }
     ets_compress_finish(&message, &compressor, &masks);
-    ets_unmask(out, &message, 0);
+    ets_unmask(out, ets_shares_of(&message, 0));
     reply(out, sizeof out);
 }
 

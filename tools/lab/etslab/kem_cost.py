@@ -7,6 +7,7 @@ from etslab.leakage.device import OK, Decapsulator, derive, kem_only_elf
 from sign_update.areas.key import key_area
 
 _SEED = bytes(range(64))
+_DIGEST_LANES = 8
 _SCRATCH_SIZE = 4096  # more than an ets_masks or an ets_masked_bytes
 
 
@@ -27,7 +28,7 @@ def kem_calls(shares: int) -> dict[str, Call]:
     masks, masked = device.allocate(_SCRATCH_SIZE), device.allocate(_SCRATCH_SIZE)
     seeded = device.call("ets_masks_seed", masks).value
     core = device.call("ets_decrypt_and_g", masked, device.key_address, ciphertext, masks)
-    device.call("ets_unmask", device.secrets, masked, 0)
+    device.call("ets_unmask", device.secrets, masked, _DIGEST_LANES)
     if seeded != OK or device.read(device.secrets, 32) != shared_secret:
         raise AssertionError(f"decrypt-and-g is wrong at {shares} shares")
     profile = {name: count for name, count in core.profile.items() if name != "ets_chacha"}

@@ -1,6 +1,7 @@
 """Whole bootloaders on the emulated nRF52840, from reset to the jump."""
 
 import random
+from typing import Any
 
 from etslab.bench.results import Results, check, flash_and_static_ram
 from etslab.build import build
@@ -20,6 +21,8 @@ SMALLEST: dict[str, str | int] = {
     "kem": "none",
     "mode": "overwrite",
     "optimize": "size",
+    "formats": 1,
+    "quick_boot": 0,
 }
 
 
@@ -56,13 +59,11 @@ class _Product:
         machine.measure_stack(addresses["main"], addresses["ets_bss_end"])
         return machine
 
-    def boot(self, machine: Machine, action: str) -> int:
+    def boot(self, machine: Machine, action: str, **form: Any) -> int:
         """The instructions of a boot that must do `action`. An install gets its upload first."""
         if action == "installed":
-            to = self._key.public if self._key else None
-            update = api.sign(
-                self._new, [self._signer], version="2.0.0", vid=_VID, cid=_CID, encrypt_to=to
-            )
+            form |= {"vid": _VID, "cid": _CID, "encrypt_to": self._key and self._key.public}
+            update = api.sign(self._new, [self._signer], version="2.0.0", **form)
             application.upload(self._board, machine.flash, bytes(update.data))
         machine.reset(power=True)
         report = power_up(machine)
@@ -80,10 +81,16 @@ def _measure_default(results: Results, *, profile: bool) -> None:
 
     machine = product.device()
     profiler = Profiler(machine.uc, product.symbols) if profile else None
-    for name, action in [("boot", "none"), ("update", "installed"), ("revert", "reverted")]:
-        results.figures[f"{name}.256k"] = product.boot(machine, action)
+    for name, action, package_format in [
+        ("boot", "none", 0),
+        ("update", "installed", 1),
+        ("revert", "reverted", 0),
+        ("update-format-2", "installed", 2),
+        ("revert-format-2", "reverted", 0),
+    ]:
+        results.figures[f"{name}.256k"] = product.boot(machine, action, format=package_format)
         if action == "installed":
-            results.figures["erases.update.256k"] = len(machine.flash.erases)
+            results.figures[f"erases.{name}.256k"] = len(machine.flash.erases)
         if profiler:
             results.profiles[f"{name}.256k"] = profiler.take()
 

@@ -134,7 +134,7 @@ def _parse(folders: Sequence[Path], top: Any) -> Board:
         top,
         "the file",
         ("cpu", "flash", "ram", "areas"),
-        ("description", "external_flash", "probe", "options"),
+        ("description", "external_flash", "locks_state", "probe", "options"),
     )
     flash = _table(
         top["flash"], "flash", ("address", "sectors", "write_size", "erased_value"), ("ecc",)
@@ -148,6 +148,8 @@ def _parse(folders: Sequence[Path], top: Any) -> Board:
         chips.append(_sectors(external, "external_flash"))
     if not isinstance(flash.get("ecc", False), bool):
         raise ValueError("flash.ecc must be true or false")
+    if not isinstance(top.get("locks_state", False), bool):
+        raise ValueError("locks_state must be true or false")
 
     def words(key: str) -> dict[int, int]:
         return dict(_pairs(options.get(key, []), f"options.{key}", "address", "value"))
@@ -161,6 +163,7 @@ def _parse(folders: Sequence[Path], top: Any) -> Board:
         protection=_text(probe.get("protection", ""), "probe.protection") or None,
         sectors=chips[0],
         external_sectors=chips[1] if chips[1:] else (),
+        locks_state=top.get("locks_state", False),
         ecc=flash.get("ecc", False),
         ram=[_span(*bank, "ram") for bank in _pairs(top["ram"], "ram", "address", "kib")],
         areas={name: _area(name, value, chips) for name, value in areas.items()},

@@ -26,6 +26,8 @@ class Board(Layout):
     """The same for a flash chip beside it, at the addresses by which a HEX file holds that."""
     ecc: bool = False
     """Whether reading a torn word of the chip's own flash raises a fault."""
+    locks_state: bool = False
+    """Whether the bare-metal port keeps the application from writing the state area."""
     option_words: Mapping[int, int] = field(default_factory=dict)
     """32-bit words outside the flash array that every device needs, by address."""
     lock_debug_words: Mapping[int, int] = field(default_factory=dict)
