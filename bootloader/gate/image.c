@@ -69,7 +69,7 @@ ets_status ets_image_check(const ets_sha256 *hash, const ets_source *source,
 {
     const uint32_t size = image_size(header) % BLOCK_SIZE;
     ets_sha256 rest = *hash;
-    uint8_t bytes[BLOCK_SIZE];
+    uint8_t bytes[BLOCK_SIZE] = {0};
     const ets_status status =
         size == 0 ? ETS_OK : read_image(source, header, image_size(header) - size, bytes, size);
 
