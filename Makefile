@@ -46,7 +46,7 @@ build/.build-ready: pyproject.toml constraints.txt sources.lock tools/setup/debi
 build/.test-ready: build/.build-ready requirements-test.txt
 	@tools/setup/debian.sh test
 	@echo 'Installing the test tools into build/venv'
-	@$(PIP) --editable '.[sim,device,hsm]' --requirement requirements-test.txt
+	@$(PIP) --editable '.[sim,device,hsm,s3]' --requirement requirements-test.txt
 	@touch $@
 
 # BOARD is a name in boards/, or the path of a board's folder.
@@ -86,7 +86,7 @@ format: build/.test-ready
 # Installing the linters takes one core, so the other tools are built meanwhile.
 test: build/.build-ready
 	@tools/setup/debian.sh test
-	@{ tools/setup/renode.sh && tools/setup/hsm.sh; } & tools=$$!; \
+	@{ tools/setup/renode.sh && tools/setup/hsm.sh && tools/setup/s3.sh; } & tools=$$!; \
 	  $(MAKE) --no-print-directory lint; linted=$$?; wait $$tools && exit $$linted
 	$(PYTHON) -m etslab.tidy
 	$(PYTHON) -m pytest -q -n auto --dist worksteal $(ARGS)
@@ -101,6 +101,7 @@ C_FLOOR = 95
 coverage: export COVERAGE_FILE = $(CURDIR)/build/coverage/python/data
 coverage: build/.test-ready
 	tools/setup/hsm.sh
+	tools/setup/s3.sh
 	mkdir -p build/coverage && cd build/coverage && rm -rf python c && mkdir python c
 	find build/coverage -name '*.gcda' -delete
 	ETS_COVERAGE=1 $(PYTHON) -m coverage run -m pytest -q -n auto $(COVERED) $(ARGS)

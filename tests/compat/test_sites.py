@@ -56,3 +56,24 @@ def test_a_staged_rollout_that_the_release_began(old, roles):
     publisher.tool("publish", DEFAULT.sign(publisher, "3.0.0", "--group=canary", to=fleet), "site")
     assert poll(publisher, client) == "ready ok 2.0.0+0"
     assert DEFAULT.boot(old) == ("installed", "2.0.0", None)
+
+
+def test_a_released_client_follows_a_rollout_by_percent(old, new):
+    """It reads only index.v1, and so it never sees the release in format 2."""
+    client = build("tests/compat/host", checkout=str(old.tree))
+    DEFAULT.make_keys(old)
+    DEFAULT.provision(old, DEFAULT.firmware(old), key=["--enrol", "fleet.db", "--serial", "A"])
+    old.tool("fleet", "import", "fleet.db", "device.pub")
+    release = DEFAULT.sign(new, "2.0.0", to=["--fleet", "fleet.db"])
+    later = DEFAULT.sign(new, "3.0.0", "--format=2", to=["--fleet", "fleet.db"])
+
+    def publish(*arguments):
+        new.tool("publish", *arguments, "site")
+
+    publish("--percent=50", release)
+    publish("--keep", "--packed", later)
+    publish("--percent=0", release)
+    assert poll(new, client) == "no-release ok 0.0.0+0"
+    publish("--percent=99", release)
+    assert poll(new, client) == "ready ok 2.0.0+0"
+    assert DEFAULT.boot(old) == ("installed", "2.0.0", None)

@@ -16,7 +16,7 @@ from support.needs import require
 from support.tool import PRODUCT, make_key, sign_update
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_HARDWARE = re.compile(r"sign-update (flash|upload) |pkcs11:")
+NEEDS_HARDWARE = re.compile(r"sign-update (flash|upload) |pkcs11:|s3://")
 OPENSSL = ROOT / "build/tools/openssl/bin/openssl"
 
 

@@ -24,6 +24,7 @@ SITE_READERS = [
     "publish --keep release site",
     "publish --replace --force --prune release site",
     "publish --withdraw release site",
+    "publish --list site",
 ]
 
 
@@ -70,8 +71,8 @@ def test_a_newer_release_folder(name, offset):
 
 
 def test_a_newer_release_folder_of_another_shape():
-    Path("release/records.bin").write_bytes(b"ETSR\2\0\0\0")
-    all_refuse(RELEASE_READERS, "has format 2")
+    Path("release/records.bin").write_bytes(b"ETSR\3\0\0\0")
+    all_refuse(RELEASE_READERS, "has format 3")
 
 
 @pytest.mark.parametrize("size", [0, 3, 6, 19, -1])
@@ -87,8 +88,8 @@ def test_a_newer_index():
 
 
 def test_a_newer_index_beside_ours():
-    Path("site/index.v2").write_bytes(b"anything")
-    all_refuse(SITE_READERS, "index.v2 has format 2")
+    Path("site/index.v3").write_bytes(b"anything")
+    all_refuse(SITE_READERS, "index.v3 has format 3")
 
 
 def test_a_newer_package_on_a_site():

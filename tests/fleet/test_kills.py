@@ -158,7 +158,8 @@ def test_workers_do_not_outlive_a_killed_release():
     # Dies at the first sign of progress, when the workers have started.
     script = (
         "import multiprocessing, os, sys\n"
-        "from sign_update.fleet import recipients, release\n"
+        "from etslab.product import KeyedProduct\n"
+        "from sign_update.fleet import recipients, signing\n"
         "run = recipients.Wrapping.run\n"
         "def die(*arguments):\n"
         "    for _ in run(*arguments):\n"
@@ -166,7 +167,8 @@ def test_workers_do_not_outlive_a_killed_release():
         "        os.kill(os.getpid(), 9)\n"
         "        yield\n"
         "recipients.Wrapping.run = die\n"
-        "release.write_release(sys.argv[1], 'release', bytes(32), None, jobs=2)\n"
+        "plan = KeyedProduct.make('ml-dsa-65').draft('2.0.0')\n"
+        "signing.write_release(plan, sys.argv[1], 'release', jobs=2)\n"
     )
     # The workers share its output, which therefore ends only when they all have.
     result = subprocess.run([sys.executable, "-c", script, keys], capture_output=True, timeout=300)

@@ -140,7 +140,7 @@ def test_an_encrypted_release_may_follow_a_plain_one():
 
 
 @pytest.mark.parametrize(
-    "site", ["s3://bucket/sensor", "https://localhost/a", "server:/srv/www", "me@server:www"]
+    "site", ["gs://bucket/sensor", "https://localhost/a", "server:/srv/www", "me@server:www"]
 )
 def test_a_url_is_not_taken_for_a_folder(site):
     run(f"{SIGN} -v 1.0.0 app.bin update.bin")

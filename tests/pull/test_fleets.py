@@ -7,9 +7,8 @@ from etslab.build import ROOT
 from etslab.fleet_client import Nginx, nginx_program
 from etslab.product import KeyedProduct
 from sign_update.algorithms import KEMS
+from sign_update.fleet.index import Offer, encode_index
 from sign_update.fleet.registry import enrol
-from sign_update.fleet.site import Offer
-from sign_update.fleet.site import _write_index as write_index
 from sign_update.keys import save_private_key
 from sign_update.package.proof import MAX_DEPTH, record_size
 from support import fleet
@@ -43,7 +42,7 @@ def test_a_staged_rollout(devices, site):
     fleet.run("publish stable site")
     fleet.run("publish first site")
     for device, version in [(canary, "3.0.0+0"), (other, "2.0.0+0")]:
-        assert device.poll(break_after=12_000).result == "link-failed"
+        assert device.poll(break_after=9000).result == "link-failed"
         assert device.poll().result == "ready"
         assert device.boot().version == version
         device.confirm()
@@ -87,8 +86,9 @@ def test_a_captive_portal_delays_an_update_by_one_retry(devices, site, portal):
     blank = device.snapshot()
     server = ScriptedServer(site.folder)
     with fleet.serving(server) as port:
-        for hit, request in enumerate(["index", "record", "envelope", "body"], 1):
-            answers = [None] * (hit - 1) + [PORTALS[portal]]
+        # The page in the place of index.v2 alone only leads on to index.v1.
+        for hit, request in enumerate(["index.v1", "record", "envelope", "body"], 1):
+            answers = [None] * hit + [PORTALS[portal]]
             server.intercept = lambda target, answers=answers: (
                 response(PAGE) if target == "/login" else answers and answers.pop(0)
             )
@@ -142,7 +142,7 @@ def test_the_largest_fleet_costs_a_device_under_2_kib(make_device, site, product
         (folder / kid[:2]).mkdir(parents=True)
         (folder / kid[:2] / kid).write_bytes(package.record)
         (folder / "package").write_bytes(shared)
-        write_index(site.folder, [offer])
+        (site.folder / "index.v1").write_bytes(encode_index(1, [offer]))
         extra = download() - single
     print(f"{extra} bytes more, HTTP headers included")
     assert extra < 2048

@@ -4,12 +4,21 @@ Only the names here are public. The other modules may change in any release.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.factory.boards import load_board
 from sign_update.factory.provisioned import ProvisionedDevice
 from sign_update.factory.provisioning import load_bootloader, provision
+from sign_update.files import StrPath
+from sign_update.fleet import site as sites
+from sign_update.fleet.audience import read_audiences
 from sign_update.fleet.audit import check_recipients
+from sign_update.fleet.index import Offer
+from sign_update.fleet.registry import enrol
+from sign_update.fleet.release import FleetRelease
+from sign_update.fleet.share import parse_percent
+from sign_update.fleet.signing import write_release
 from sign_update.image.firmware import Firmware, load_firmware
 from sign_update.image.memory import save_hex
 from sign_update.keys import (
@@ -27,6 +36,7 @@ from sign_update.layout.board import Board
 from sign_update.package import Package, Version, read_package
 from sign_update.package.describe import describe
 from sign_update.package.files import parse_padded
+from sign_update.package.payload import MAX_DELTAS
 from sign_update.trust.gate import Gate
 from sign_update.trust.policy import Policy
 from sign_update.trust.signing import ReleasePlan, attach, bytes_to_sign, cosign
@@ -35,6 +45,8 @@ from sign_update.trust.verification import Verified
 __all__ = [
     "Device",
     "Firmware",
+    "FleetRelease",
+    "Offer",
     "Package",
     "PackageError",
     "Policy",
@@ -50,6 +62,7 @@ __all__ = [
     "cosign",
     "decrypt",
     "describe",
+    "enrol",
     "generate_key",
     "load_board",
     "load_bootloader",
@@ -60,11 +73,15 @@ __all__ = [
     "parse_package",
     "parse_public_key",
     "provision",
+    "publish",
+    "read_offers",
     "read_package",
     "save_hex",
     "save_private_key",
     "sign",
+    "sign_fleet",
     "verify",
+    "withdraw",
 ]
 
 
@@ -93,16 +110,87 @@ def sign(
     `compress` and `delta_from` imply format 2. The package must fit `board`, as must a patch
     together with its result.
     """
-    patched = compress or delta_from is not None
     if compress and delta_from is not None:
         raise SignUpdateError("a package holds the compressed image or a delta, not both")
-    if patched and format not in (None, 2):
-        raise SignUpdateError(f"deltas and compression need format 2, not {format}")
+    plan = _plan(firmware, signers, version, vid, cid, security_counter, revoke, max_size, board)
+    bases = [delta_from] if compress or delta_from is not None else []
+    return _with_payloads(plan, format, bases, board, full=False).package(encrypt_to)
+
+
+def sign_fleet(
+    firmware: Firmware | bytes,
+    signers: Sequence[Signer | PublicKey],
+    *,
+    version: str,
+    vid: str,
+    cid: str,
+    fleet: StrPath,
+    folder: StrPath,
+    groups: Sequence[str] = (),
+    except_in: Sequence[StrPath] = (),
+    security_counter: int | str | None = None,
+    revoke: Sequence[PublicKey] = (),
+    max_size: int | None = None,
+    format: int | None = None,
+    compress: bool = False,
+    delta_from: Sequence[Firmware | bytes] = (),
+    board: Board | None = None,
+    jobs: int | None = 1,
+) -> FleetRelease:
+    """Make a release's folder, with the full image and any patches, for the devices of `fleet`.
+
+    That is a registry, a folder of .pub files or a file of PEM keys. `jobs` other than 1 spawns
+    processes, so the script then needs `if __name__ == "__main__"`. None is one for each core.
+    """
+    if len(delta_from) > MAX_DELTAS:
+        raise SignUpdateError(f"a release has at most {MAX_DELTAS} deltas")
+    plan = _plan(firmware, signers, version, vid, cid, security_counter, revoke, max_size, board)
+    plan = _with_payloads(plan, format, [*[None] * compress, *delta_from], board, full=True)
+    write_release(plan, fleet, folder, groups=groups, except_in=except_in, jobs=jobs)
+    return FleetRelease(folder)
+
+
+def publish(
+    release: FleetRelease | StrPath,
+    site: StrPath,
+    *,
+    percent: float | None = None,
+    packed: bool | None = None,
+    keep: bool | None = None,
+    force: bool = False,
+) -> list[Offer]:
+    """Offer a release or a package's file in a folder or at s3://, and return all on offer."""
+    source = release.folder if isinstance(release, FleetRelease) else release
+    share = None if percent is None else parse_percent(str(percent))
+    return sites.publish(source, site, percent=share, packed=packed, keep=keep, force=force)
+
+
+def withdraw(release: FleetRelease | StrPath, site: StrPath) -> list[Offer]:
+    """Stop offering a release, which may be named by its id in hexadecimal. Returns the rest."""
+    return sites.withdraw(release.id.hex() if isinstance(release, FleetRelease) else release, site)
+
+
+def read_offers(site: StrPath) -> list[Offer]:
+    """What a site offers, in the order in which devices look."""
+    return [audience.offer for audience in read_audiences(site)]
+
+
+def _plan(
+    firmware: Firmware | bytes,
+    signers: Sequence[Signer | PublicKey],
+    version: str,
+    vid: str,
+    cid: str,
+    security_counter: int | str | None,
+    revoke: Sequence[PublicKey],
+    max_size: int | None,
+    board: Board | None,
+) -> ReleasePlan:
     if board and (max_size is None or max_size > board.max_package):
         max_size = board.max_package
     for key in revoke:
         key.require_signing_key()
-    release = ReleasePlan(
+    return ReleasePlan(
         _as_firmware(firmware),
         signers,
         Version.parse(version),
@@ -113,13 +201,24 @@ def sign(
         max_size,
         board.max_tlv_area if board else None,
         board.slots if board else None,
-        1 if format is None else format,
     )
-    if patched:
-        header_size = len(release.firmware.header_space)
-        address = board.areas["primary"].address + header_size if board else None
-        release = release.with_patches([_body(delta_from)], address, full=False)
-    return release.package(encrypt_to)
+
+
+def _with_payloads(
+    plan: ReleasePlan,
+    format: int | None,
+    bases: Sequence[Firmware | bytes | None],
+    board: Board | None,
+    *,
+    full: bool,
+) -> ReleasePlan:
+    """With a delta from each base. None stands for the compressed image."""
+    if not bases:
+        return replace(plan, format=1 if format is None else format)
+    if format not in (None, 2):
+        raise SignUpdateError(f"deltas and compression need format 2, not {format}")
+    address = board.areas["primary"].address + len(plan.firmware.header_space) if board else None
+    return plan.with_patches(list(map(_body, bases)), address, full=full)
 
 
 def _as_firmware(firmware: Firmware | bytes) -> Firmware:

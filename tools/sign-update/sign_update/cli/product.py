@@ -47,7 +47,7 @@ class _FleetKids:
     path: str
 
     def __iter__(self) -> Iterator[bytes]:
-        from sign_update.fleet.release import read_keys
+        from sign_update.fleet.gathering import read_keys
 
         return (key.kid for key in read_keys(Path(self.path), ()))
 

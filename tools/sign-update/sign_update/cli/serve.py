@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from sign_update.errors import SignUpdateError
+from sign_update.fleet.index import INDEX_NAMES
 from sign_update.fleet.server import Server, tls_context
-from sign_update.fleet.site import INDEX_NAME
 
 _FILE = click.Path(path_type=Path)
 
@@ -59,6 +59,6 @@ def command(
     tls = tls_context(tls_cert, tls_key) if tls_cert else None
     with Server(site, bind, port, tls, log) as server, suppress(KeyboardInterrupt):
         click.echo(f"Serving {site} at {server.url}")
-        if not (site / INDEX_NAME).exists():
+        if not (site / INDEX_NAMES[1]).exists():
             log(f"Nothing is published in {site} itself yet: see `sign-update publish`.")
         server.serve_forever()

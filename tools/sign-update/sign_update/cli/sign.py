@@ -54,6 +54,12 @@ _many = partial(click.option, multiple=True)
     "OUTFILE is then a folder.",
 )
 @_many("--group", metavar="NAME", help="With a registry: only the devices of this group.")
+@_many(
+    "--except",
+    "except_in",
+    metavar="RELEASE",
+    help="With --fleet: only the devices that this release's folder lacks, such as newer ones.",
+)
 @click.option("--jobs", type=Number(1, 256), help="With --fleet: processes. [default: all cores]")
 @_flag("--plain", help="Do not encrypt, whatever the release description says.")
 @click.option(
@@ -112,6 +118,7 @@ def command(
     encrypt: str | None,
     fleet: str | None,
     group: Sequence[str],
+    except_in: Sequence[str],
     jobs: int | None,
     plain: bool,
     version: Version,
@@ -154,8 +161,8 @@ def command(
     to_folder = audience == "fleet" or payloads.patches > 1
     if to_folder:
         _check_folder_options(audience, payloads, outfile)
-    if audience != "fleet" and (group or jobs):
-        raise click.UsageError("--group and --jobs go with --fleet.")
+    if audience != "fleet" and (group or except_in or jobs):
+        raise click.UsageError("--group, --except and --jobs go with --fleet.")
     require_distinct(outfile, envelope)
     erased = slot.erased_value(erased_val)
     as_installed = audience != "encrypt" and not payloads.patches
@@ -199,7 +206,7 @@ def command(
         from sign_update.cli import releases
 
         if keys := fleet if audience == "fleet" else device and encrypt:
-            releases.sign_for_fleet(plan, keys, outfile, group, jobs)
+            releases.sign_for_fleet(plan, keys, outfile, group, except_in, jobs)
         else:
             releases.sign_plain(plan, outfile)
     else:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.files import StrPath
+from sign_update.fleet.gathering import read_keys
 from sign_update.fleet.progress import counter
-from sign_update.fleet.release import FleetRelease, read_keys
+from sign_update.fleet.release import FleetRelease
 from sign_update.fleet.tree import build_tree, depth_for
 from sign_update.package import Package, cbor
 from sign_update.package.proof import Fleet, leaf_hash
@@ -31,7 +32,10 @@ def check_recipients(
         return
     kids: Collection[bytes] = [package.recipient.kid]
     if package.fleet and release is not None:
-        kids = _kids_under(package.fleet, FleetRelease(release))
+        folder = FleetRelease(release)
+        kids = _kids_under(package.fleet, folder)
+        if package.manifest.patches:
+            folder.patches()  # The signature covers these files too.
     elif hides_recipients(package):
         raise SignUpdateError(
             "the package shows one record of a fleet release, but a signature covers them all: "

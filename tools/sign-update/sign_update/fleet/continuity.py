@@ -1,36 +1,54 @@
 """Whether a release belongs on a site, to judge by the releases that are there already."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from hashlib import sha256
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from sign_update.algorithms import KEMS
 from sign_update.errors import PackageError, SignUpdateError
-from sign_update.files import MIB, read_bytes
+from sign_update.fleet.index import Offer, release_id
+from sign_update.fleet.publication import PACKAGE_NAME
+from sign_update.fleet.store import Store
 from sign_update.image.memory import MAX_DATA
 from sign_update.package import Package, parse_package
+from sign_update.package.proof import MAX_DEPTH, blank_record
 
 
-def published_package(folder: Path) -> Package | None:
-    """One device's package from a release on a site, or None if its files are torn or missing."""
-    try:
-        data = read_bytes(folder / "package", MAX_DATA, "release")
-        if not sha256(data).hexdigest().startswith(folder.name):
-            return None
-        with suppress(StopIteration):
-            data += read_bytes(next(folder.glob(f"??/{'?' * 64}")), MIB, "record")
-        return parse_package(data)
-    except SignUpdateError as error:
-        if isinstance(error, PackageError) and error.name == "format-too-new":
-            raise PackageError(error.name, f"{folder}: {error.message}") from None
+def predecessors(store: Store, offers: Sequence[Offer]) -> list[Package]:
+    """The releases on offer. If those tell nothing, the ones that were withdrawn or replaced."""
+
+    def readable(releases: Iterable[str]) -> list[Package]:
+        return list(filter(None, (_published_package(store, release) for release in releases)))
+
+    return readable(offer.id.hex() for offer in offers) or readable(store.releases())
+
+
+def _published_package(store: Store, release: str) -> Package | None:
+    """A release's package, or None if its file is torn or missing.
+
+    A halted release has no record on the site, and we want only the manifest. So a fleet's package
+    is completed with a blank record, of the size that its TLV area lacks.
+    """
+    shared = store.read(f"releases/{release}/{PACKAGE_NAME}", MAX_DATA)
+    if shared is None or release_id(shared).hex() != release:
         return None
+    body_end = int.from_bytes(shared[8:10], "little") + int.from_bytes(shared[12:16], "little")
+    size = body_end + int.from_bytes(shared[body_end + 2 : body_end + 4], "little")
+    blanks = (blank_record(kem, depth) for kem in KEMS for depth in range(1, MAX_DEPTH + 1))
+    for record in [b"", *(blank for blank in blanks if len(shared) + len(blank) == size)]:
+        try:
+            return parse_package(shared + record)
+        except PackageError as error:
+            if error.name == "format-too-new":
+                message = f"{store}/releases/{release}: {error.message}"
+                raise PackageError(error.name, message) from None
+    return None
 
 
 def check_continuity(
     package: Package,
     name: Path,
     earlier: Sequence[Package],
-    site: Path,
+    site: str,
     warn: Callable[[str], None],
 ) -> None:
     """Refuse a package that gives the firmware away, or that the site's devices would refuse."""

@@ -19,30 +19,41 @@ _BATCHES_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
+class Batch:
+    """What some devices' wrapping gives, each joined."""
+
+    leaves: bytes
+    receipt_keys: bytes = field(repr=False)
+    """Secret, and so never written to a file. Format 1 has none."""
+
+
+@dataclass(frozen=True)
 class Wrapping:
     """The job: from a file of raw keys, end to end, to the recipients in a records file."""
 
     algorithm: Algorithm
     content_key: bytes = field(repr=False)
+    format: int
     keys: Path
     records: Path
     layout: Layout
 
-    def batch(self, first: int) -> bytes:
-        """Write the recipients of the batch that starts at `first`, and return their leaves."""
+    def batch(self, first: int) -> Batch:
+        """Write the recipients of the batch that starts at `first`."""
         size = self.algorithm.public_size
         with self.keys.open("rb") as file:
             file.seek(first * size)
             keys = file.read(_BATCH * size)
-        wrap = recipient_maker(self.algorithm, self.content_key)
-        recipients = [wrap(keys[start : start + size])[0] for start in range(0, len(keys), size)]
+        wrap = recipient_maker(self.algorithm, self.content_key, self.format)
+        wrapped = (wrap(keys[start : start + size]) for start in range(0, len(keys), size))
+        recipients, receipt_keys = zip(*wrapped, strict=True)
         with self.records.open("r+b") as file:
             file.seek(self.layout.recipient_offset(first))
             file.write(b"".join(recipients))
-        return b"".join(map(leaf_hash, recipients))
+        return Batch(b"".join(map(leaf_hash, recipients)), b"".join(receipt_keys))
 
-    def run(self, jobs: int | None) -> Generator[bytes, None, None]:
-        """Yield each batch's leaves, in order."""
+    def run(self, jobs: int | None) -> Generator[Batch, None, None]:
+        """Yield the batches in order."""
         firsts = range(0, self.layout.count, _BATCH)
         workers = min(jobs or _cores(), len(firsts) // _BATCHES_PER_WORKER)
         if workers <= 1:

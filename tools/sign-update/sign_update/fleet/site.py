@@ -1,244 +1,210 @@
-"""The static files that devices pull, as in docs/fleets.md. app/lib/pull/site.c reads them.
+"""Changing what a site offers. docs/publishing.md describes it.
 
-A release's folder is named by its contents and never changes. Only the index does, by a rename.
+A release's files are named by their contents, and are all there before an index names them.
 """
 
 import os
 import re
-import shutil
-import struct
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from hashlib import sha256
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from sign_update.errors import SignUpdateError
-from sign_update.files import KIB, open_input, sync_folder, write_bytes
-from sign_update.fleet.continuity import check_continuity, published_package
-from sign_update.fleet.folders import atomic_folder, locked, require_local
+from sign_update.files import KIB, StrPath
+from sign_update.fleet.continuity import check_continuity, predecessors
+from sign_update.fleet.index import (
+    INDEX_NAMES,
+    MAX_OFFERS,
+    Offer,
+    TornIndexError,
+    decode_index,
+    encode_index,
+)
 from sign_update.fleet.progress import counter
-from sign_update.fleet.release import FleetRelease, require_finished
+from sign_update.fleet.publication import Publication, is_surplus
+from sign_update.fleet.share import EVERYONE, percent_text
+from sign_update.fleet.store import FolderStore, Store
 from sign_update.fleet.versions import too_new
-from sign_update.package import Package, Version, parse_package, read_package
 
-INDEX_NAME = "index.v1"
-MAX_OFFERS = 8
-
-_MAGIC = b"ETSP"
-_VERSION = 1
-_HEAD = struct.Struct("<4sII")
-_OFFER = struct.Struct("<16s32s32sII")
-# Up to this many files are made durable one by one. More are quicker all at once.
-_FEW_FILES = 64
+_MAX_INDEX = 128 * KIB
 
 
-class _TornIndexError(SignUpdateError):
-    pass
+def open_store(site: StrPath) -> Store:
+    """`site` is a folder, or a string that starts with s3://."""
+    if not os.fspath(site).lower().startswith("s3://"):
+        return FolderStore(Path(site))
+    from sign_update.fleet.s3 import S3Store
+
+    return S3Store(os.fspath(site))
 
 
-class Offer(NamedTuple):
-    """An entry of the index."""
+class Indexes:
+    """A site's index files, as they are now."""
 
-    id: bytes
-    header: bytes
-    image_digest: bytes
-    shared_size: int
-    record_size: int
-    """0 for a package that is the same for every device."""
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # A later format has an index of its own, whose releases we would take for stale ones.
+        for name in store.index_names():
+            match = re.fullmatch(r"index\.v([0-9]+)", name)
+            if match and int(match[1]) > max(INDEX_NAMES):
+                raise too_new(f"{store}/{name}", int(match[1]))
+        found = {version: store.read(name, _MAX_INDEX) for version, name in INDEX_NAMES.items()}
+        self._found = {version: data for version, data in found.items() if data is not None}
 
-    @classmethod
-    def of(cls, package: Package, shared: bytes) -> "Offer":
-        name = sha256(shared).digest()[:16]
-        return cls(name, shared[:32], package.image_digest, len(shared), package.size - len(shared))
+    def require_some(self) -> None:
+        if not self._found:
+            raise SignUpdateError(f"nothing is published in {self._store}")
 
-    @property
-    def version(self) -> Version:
-        return Version(*struct.unpack_from("<BBHI", self.header, 20))
+    def offers(self) -> list[Offer]:
+        """In the order in which devices look."""
+        if not self._found:
+            return []
+        version = max(self._found)
+        return decode_index(version, self._found[version], f"{self._store}/{INDEX_NAMES[version]}")
+
+    def write(self, offers: Sequence[Offer]) -> None:
+        # Once there, index.v2 stays: a copy of the site might keep a deleted one, which clients
+        # would go on reading. It is written last, since a run that is repeated goes by it.
+        second = 2 in self._found or any(offer.needs_second_index for offer in offers)
+        for version in (1, 2) if second else (1,):
+            self._store.write_index(INDEX_NAMES[version], encode_index(version, offers))
 
 
-def read_index(site: Path) -> list[Offer]:
+def read_index(site: StrPath) -> list[Offer]:
     """What the site offers, in the order in which devices look."""
-    # A later format has an index of its own, whose releases we would take for stale ones.
-    for other in site.glob("index.v*"):
-        if (match := re.fullmatch(r"index\.v([0-9]+)", other.name)) and int(match[1]) > _VERSION:
-            raise too_new(other, int(match[1]))
-    path = site / INDEX_NAME
-    if not path.exists():
-        return []
-    with open_input(path) as file:
-        data = file.read(64 * KIB)
-    if data.startswith(_MAGIC) and (version := int.from_bytes(data[4:8], "little")) > _VERSION:
-        raise too_new(path, version)
-    count = (len(data) - _HEAD.size) // _OFFER.size
-    offers = data[_HEAD.size :]
-    if count < 0 or len(offers) % _OFFER.size or not data.startswith(_index_head(count)):
-        raise _TornIndexError(f"{path} is damaged: publish with --replace to start it again")
-    return [Offer(*fields) for fields in _OFFER.iter_unpack(offers)]
-
-
-def _index_head(count: int) -> bytes:
-    return _HEAD.pack(_MAGIC, _VERSION, count)
-
-
-def _write_index(site: Path, offers: list[Offer]) -> None:
-    entries = b"".join(_OFFER.pack(*offer) for offer in offers)
-    write_bytes(site / INDEX_NAME, _index_head(len(offers)) + entries, in_place=True)
-
-
-@contextmanager
-def _changing(site: Path) -> Iterator[None]:
-    require_local(site)
-    try:
-        (site / "releases").mkdir(parents=True, exist_ok=True)
-        with locked(site / ".lock", site):
-            yield
-    except OSError as error:
-        raise SignUpdateError(f"cannot write {site}: {error.strerror or error}") from error
-
-
-def _load(source: Path) -> tuple[Package, bytes, FleetRelease | None]:
-    """A package of the release, and the bytes that every device gets."""
-    if source.is_dir():
-        release = FleetRelease(source)
-        return parse_package(release.sample()), release.shared, release
-    package = read_package(source)
-    return package, package.data, None
-
-
-def _release_folders(site: Path) -> list[Path]:
-    folders = (site / "releases").iterdir()
-    return sorted(folder for folder in folders if re.fullmatch("[0-9a-f]{32}", folder.name))
-
-
-def _predecessors(site: Path, offers: list[Offer]) -> list[Package]:
-    """The releases on offer. If those tell nothing, the ones that were withdrawn or replaced."""
-    offered = [site / "releases" / offer.id.hex() for offer in offers]
-    found = list(filter(None, map(published_package, offered)))
-    return found or list(filter(None, map(published_package, _release_folders(site))))
+    return Indexes(open_store(site)).offers()
 
 
 def publish(
-    source: Path,
-    site: Path,
+    source: StrPath,
+    site: StrPath,
     *,
     keep: bool | None = None,
+    percent: int | None = None,
+    packed: bool | None = None,
     force: bool = False,
     warn: Callable[[str], None] = lambda message: None,
 ) -> list[Offer]:
     """Offer a package or a fleet release, and return all that the site then offers.
 
     With `keep`, devices that it is not for are still offered what they were. That is the default
-    for a release that was made for some groups. `force` allows another product than the site has
-    had, or a plain package after encrypted ones.
+    for a release that was made for some devices only, or that has a `percent`, which is in
+    hundredths. A release that is on offer keeps its percent and its packing unless they are given.
+    `force` allows another product than the site has had, or a plain package after encrypted ones.
     """
-    package, shared, release = _load(source)
-    require_finished(package, source)
-    offer = Offer.of(package, shared)
-    if release is None:
-        if keep:
-            raise SignUpdateError(f"every device would take {source}: --keep needs a fleet release")
-    elif package.fleet:
-        with release.records() as records:
-            records.check(package.fleet.root)
-            keep = records.layout.staged if keep is None else keep
-    with _changing(site):
-        try:
-            before = read_index(site)
-        except _TornIndexError:
-            if keep:
-                raise
-            before = []
-        if not force:
-            check_continuity(package, source, _predecessors(site, before), site, warn)
-        offers = [offer, *(old for old in before if keep and old != offer)]
-        if len(offers) > MAX_OFFERS:
-            raise SignUpdateError(
-                f"{site} offers {MAX_OFFERS} releases, the most that a device reads: "
-                "--withdraw one, or --replace them all"
-            )
-        folder = site / "releases" / offer.id.hex()
-        if folder.exists() and not _holds(folder, shared, release):
-            _delete(folder)  # torn, as by a copy of the site that was cut short
-        if not folder.exists():
-            with atomic_folder(folder) as draft:
-                if release and package.fleet:
-                    with release.records() as records:
-                        _write_records(draft, records, records.layout.count)
-                write_bytes(draft / "package", shared)
-        _write_index(site, offers)
+    store = open_store(site)
+    with Publication(Path(source)) as release:
+        # A client may pass over a later format than 1, and then take the next offer.
+        keeps_in_vain = keep and release.offer.format == 1
+        asked = {"--keep": keeps_in_vain, "--percent": percent is not None, "--packed": packed}
+        for option in filter(asked.get, asked):
+            release.require_fleet(option)
+        with store.changing():
+            indexes = Indexes(store)
+            try:
+                before = indexes.offers()
+            except TornIndexError:
+                if _keeps(release, keep, percent is not None):
+                    raise
+                before = []
+            if not force:
+                earlier = predecessors(store, before)
+                check_continuity(release.package, release.source, earlier, str(store), warn)
+            offers = _next_offers(release, before, keep, percent, packed)
+            if len(offers) > MAX_OFFERS:
+                raise SignUpdateError(
+                    f"{store} offers {MAX_OFFERS} releases, the most that a device reads: "
+                    "--withdraw one, or --replace them all"
+                )
+            name = release.offer.id.hex()
+            store.put(name, _with_progress(release), release.file_count)
+            indexes.write(offers)
+            store.remove(name, (f for f in store.files(name) if is_surplus(release.offer, f)))
+    _remark(release.offer, before, offers, warn)
     return offers
 
 
-def _holds(folder: Path, shared: bytes, release: FleetRelease | None) -> bool:
-    """Whether a release that was published before still has every file, whole."""
-    try:
-        if (folder / "package").read_bytes() != shared:
-            return False
-        if release is None:
-            return True
-        with release.records() as records:
-            return all(
-                (folder / kid[:1].hex() / kid.hex()).read_bytes() == record
-                for kid, record in records
-            )
-    except FileNotFoundError:
-        return False
+def _keeps(release: Publication, keep: bool | None, by_percent: bool) -> bool:
+    if keep is not None:
+        return keep
+    return by_percent or bool(release.records and release.records.layout.staged)
 
 
-def _delete(folder: Path) -> None:
-    # Renamed first, so that half a release is never taken for a whole one.
-    doomed = folder.with_name(f".{folder.name}.unfinished")
-    shutil.rmtree(doomed, ignore_errors=True)
-    shutil.rmtree(folder.rename(doomed))
+def _next_offers(
+    release: Publication,
+    before: list[Offer],
+    keep: bool | None,
+    percent: int | None,
+    packed: bool | None,
+) -> list[Offer]:
+    """Arrange the release, and give it its place among the offers."""
+    same = [old for old in before if old.id == release.offer.id]
+    adds_to = []
+    if release.records and release.records.layout.addition:
+        image = release.offer.image_digest
+        adds_to = [old for old in before if old.image_digest == image and old not in same]
+    # Neither mending a release nor adding devices to it may widen a rollout.
+    model = [*same, *adds_to, release.offer][0]
+    hundredths = model.hundredths if percent is None else percent
+    release.arrange(hundredths, model.packed if packed is None else packed)
+
+    by_percent = percent is not None or hundredths != EVERYONE
+    if not _keeps(release, keep, by_percent):
+        return [release.offer]
+    others = [old for old in before if old not in same]
+    if same and by_percent:
+        place = before.index(same[0])
+    else:
+        # Behind the release that it adds to, whose devices then never ask for a record in it.
+        place = others.index(adds_to[-1]) + 1 if adds_to else 0
+    return [*others[:place], release.offer, *others[place:]]
 
 
-def _write_records(folder: Path, records: Iterable[tuple[bytes, bytes]], count: int) -> None:
-    one_by_one = count <= _FEW_FILES or not hasattr(os, "sync")
-    shard = folder
-    with counter("Writing records", count) as show:
-        for done, (kid, record) in enumerate(records):
-            name = kid.hex()
-            if shard is folder or shard.name != name[:2]:
-                shard = folder / name[:2]
-                shard.mkdir(exist_ok=True)
-            with (shard / name).open("xb", buffering=len(record)) as file:
-                file.write(record)
-                if one_by_one:
-                    file.flush()
-                    os.fsync(file.fileno())
-                    sync_folder(shard)
+def _with_progress(release: Publication) -> Iterator[tuple[str, bytes]]:
+    with counter("Writing files", release.file_count) as show:
+        for done, file in enumerate(release.files()):
             show(done)
-    if not one_by_one:
-        os.sync()
+            yield file
 
 
-def withdraw(name: str, site: Path) -> list[Offer]:
+def _remark(
+    offer: Offer, before: list[Offer], after: list[Offer], warn: Callable[[str], None]
+) -> None:
+    was_in_first = any(old.in_first_index for old in before)
+    if was_in_first and offer.hundredths and not any(new.in_first_index for new in after):
+        warn(
+            "pull clients that read only index.v1 are now offered nothing: they need a format 1 "
+            "release that is not packed, which --keep leaves on offer"
+        )
+    if any(old.id == offer.id and old.hundredths > offer.hundredths for old in before):
+        for other in after:
+            if other.version == offer.version and other.hundredths > offer.hundredths:
+                share = percent_text(other.hundredths)
+                warn(f"{other.id.hex()} still offers {other.version} to {share} of its devices")
+
+
+def withdraw(name: StrPath, site: StrPath) -> list[Offer]:
     """Stop offering a release, named by its file, its folder or its id. Returns what is left."""
-    if not read_index(site) and not (site / INDEX_NAME).exists():
-        raise SignUpdateError(f"nothing is published in {site}")
-    wanted = name.lower()
-    if Path(name).exists():
-        wanted = Offer.of(*_load(Path(name))[:2]).id.hex()
-    with _changing(site):
-        offers = read_index(site)
+    store = open_store(site)
+    Indexes(store).require_some()
+    wanted = Publication(Path(name)).offer.id.hex() if Path(name).exists() else str(name).lower()
+    with store.changing():
+        indexes = Indexes(store)
+        offers = indexes.offers()
         left = [offer for offer in offers if offer.id.hex() != wanted]
         if left == offers:
             ids = ", ".join(f"{offer.id.hex()} ({offer.version})" for offer in offers)
-            raise SignUpdateError(f"{site} does not offer {name}; it offers {ids or 'nothing'}")
-        _write_index(site, left)
+            raise SignUpdateError(f"{store} does not offer {name}; it offers {ids or 'nothing'}")
+        indexes.write(left)
     return left
 
 
-def prune(site: Path) -> int:
+def prune(site: StrPath) -> int:
     """Delete the releases that the site no longer offers, and return how many."""
-    with _changing(site):
-        offered = {offer.id.hex() for offer in read_index(site)}
-        # What killed runs left.
-        for folder in sorted((site / "releases").iterdir()):
-            if re.fullmatch(r"\.[0-9a-f]{32}\.unfinished", folder.name):
-                shutil.rmtree(folder)
-        stale = [folder for folder in _release_folders(site) if folder.name not in offered]
-        for folder in stale:
-            _delete(folder)
+    store = open_store(site)
+    with store.changing():
+        indexes = Indexes(store)
+        indexes.require_some()
+        offered = {offer.id.hex() for offer in indexes.offers()}
+        stale = [release for release in store.releases() if release not in offered]
+        store.remove_releases(stale)
     return len(stale)

@@ -71,6 +71,10 @@ def node_hash(left: bytes, right: bytes) -> bytes:
     return sha256(b"\1" + left + right).digest()
 
 
-def record_size(algorithm: Algorithm, depth: int) -> int:
+def blank_record(algorithm: Algorithm, depth: int) -> bytes:
     blank = Recipient(algorithm, bytes(32), bytes(algorithm.output_size), bytes(40))
-    return len(Record(0, (bytes(_HASH_SIZE),) * depth, blank).encode())
+    return Record(0, (bytes(_HASH_SIZE),) * depth, blank).encode()
+
+
+def record_size(algorithm: Algorithm, depth: int) -> int:
+    return len(blank_record(algorithm, depth))
