@@ -31,8 +31,8 @@ def test_a_token_in_the_query_goes_with_every_request(device, site):
         device.start(port, path="/a?sig=x%2F/?&b")
         assert device.poll().result == "ready"
     targets = [request[0].split()[1] for request in server.requests]
-    assert targets[0] == "/a/index.v1?sig=x%2F/?&b"
-    assert all(target.endswith("/package?sig=x%2F/?&b") for target in targets[1:])
+    assert targets[:2] == ["/a/index.v2?sig=x%2F/?&b", "/a/index.v1?sig=x%2F/?&b"]
+    assert all(target.endswith("/package?sig=x%2F/?&b") for target in targets[2:])
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_redirects_within_the_server_need_nothing_of_the_link(
         if others:
             device.allow_other_hosts(tls=False)
         assert device.poll(piece=1 if others else 512).result == "ready"
-    assert server.requests[1][:2] == ["GET /a/new/index.v1 HTTP/1.1", "Host: updates.example"]
+    assert server.requests[1][:2] == ["GET /a/new/index.v2 HTTP/1.1", "Host: updates.example"]
     assert all("Authorization: Bearer secret" in request for request in server.requests)
 
 
@@ -121,7 +121,7 @@ def test_tls_that_a_redirect_brought_is_not_given_up_either(device, site, tmp_pa
         device.start(front.port, host=host, authority=tmp_path / "all.crt", **SECRETS)
         device.allow_other_hosts(tls=False)
         assert device.poll()[:3] == ("bad-response", "ok", 302)
-    assert len(front.requests) == len(store.requests) == 1
+    assert len(front.requests) == len(store.requests) == 2  # one for each index
 
 
 @pytest.mark.parametrize(("hops", "result"), [(5, "ready"), (6, "bad-response")])
@@ -164,4 +164,4 @@ def test_a_malformed_location_is_not_followed(device, site):
         for answer in [response(b"", "302 Found"), *map(redirect, locations)]:
             server.intercept = lambda target, answer=answer: answer
             poll = device.poll()
-            assert (poll.result, poll.connections) == ("bad-response", 1), answer
+            assert (poll.result, poll.connections) == ("bad-response", 2), answer  # two indexes

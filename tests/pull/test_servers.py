@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from etslab.product import KeyedProduct
 from support.fleet import serving
 from support.fleet_site import ScriptedServer, honest, response
 
@@ -121,17 +122,29 @@ def test_broken_servers_cost_little_and_no_flash(device, site, update, kind):
     assert not any(device.erase_counts("secondary"))
 
 
-def test_an_envelope_that_changes_after_its_check_is_not_requested(device, site, update):
-    def two_faced(whole, part):
-        spoilt = whole[:-2000] + bytes(8) + whole[-1992:]
-        return honest("", spoilt if part.start == 32 else whole, part)
+def test_an_envelope_that_changes_after_its_check_is_not_requested(make_device, site):
+    """This one is too large to keep, so its start comes a second time."""
+    product = KeyedProduct.make(*["ml-dsa-65"] * 3)
+    update = product.seal(product.draft("2.0.0", by=range(3)))
+    at = update.manifest.size + 1000
 
+    def two_faced(whole, part):
+        return honest(
+            "", whole[:at] + bytes(8) + whole[at + 8 :] if part.start == 32 else whole, part
+        )
+
+    device = make_device(product=product)
     site.publish(update)
     with serving(ScriptedServer(site.folder, for_package(two_faced))) as port:
         device.start(port)
         assert device.poll()[:2] == ("bad-response", "bad-signature")
     device.boot()
     assert device.outcome()[0] == "none"
+
+    device.start(site.port)
+    poll = device.poll()
+    assert (poll.result, device.boot().version) == ("ready", "2.0.0+0")
+    assert poll.received < update.size + len(update.tlv_area) // 2
 
 
 def test_damaged_responses_never_give_a_wrong_update(device, site, product):
@@ -141,7 +154,7 @@ def test_damaged_responses_never_give_a_wrong_update(device, site, product):
     server = ScriptedServer(site.folder, honest)
 
     @settings(max_examples=80)
-    @given(st.integers(0, 2), st.integers(0, 260), st.integers(0, 8), st.binary(max_size=8))
+    @given(st.integers(0, 3), st.integers(0, 260), st.integers(0, 8), st.binary(max_size=8))
     def check(which, at, removed, inserted):
         def answer(*request):
             data = chunked(*request)
@@ -168,8 +181,8 @@ def test_the_request(device, site, update):
         )
         assert device.poll().result == "ready"
     first, *_, last = server.requests
-    assert first[:2] == [f"GET {prefix}/index.v1 HTTP/1.1", "Host: example.com:81"]
-    assert last[-2:] == ["Authorization: Bearer x", f"Range: bytes=32-{update.size - 1}"]
+    assert first[:2] == [f"GET {prefix}/index.v2 HTTP/1.1", "Host: example.com:81"]
+    assert last[-2:] == ["Authorization: Bearer x", f"Range: bytes=32-{update.manifest.size - 1}"]
 
 
 @pytest.mark.parametrize(

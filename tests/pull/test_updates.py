@@ -17,6 +17,7 @@ def test_an_update_from_poll_to_confirmation(device, site, product, update):
     assert (poll.result, poll.version, poll.stored) == ("ready", "2.0.0+0", update.size)
     assert poll.connections == 1
     assert site.ranges() == [update.manifest.size, 32]  # the envelope comes first
+    assert poll.received < update.size + 1024  # and only once
     again = device.poll()
     assert (again.result, again.connections) == ("ready", 0)
 

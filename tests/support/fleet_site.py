@@ -58,6 +58,9 @@ class _Script(socketserver.StreamRequestHandler):
             self.wfile.write(early)
             return
         name = target.partition("?")[0].removeprefix(self.server.prefix)
+        if not (self.server.folder / name).is_file():
+            self.wfile.write(response(b"", "404 Not Found"))
+            return
         whole = (self.server.folder / name).read_bytes()
         part = slice(int(first), int(last) + 1 if last else len(whole))
         self.wfile.write(self.server.answer(name, whole, part))

@@ -38,6 +38,11 @@ void ets_http_close(ets_http *http)
     }
 }
 
+bool ets_http_server_is_busy(const ets_http *http)
+{
+    return http->status == 429 || http->status >= 500;
+}
+
 static bool open_link(ets_http *http)
 {
     const ets_route *route = &http->route;

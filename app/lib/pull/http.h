@@ -72,6 +72,9 @@ ets_http_result ets_http_get(ets_http *http, const char *name, ets_http_range wa
 /* Reads exactly `size` bytes of the body into `out`, or skips them if it is NULL. */
 ets_http_result ets_http_read(ets_http *http, uint8_t *out, size_t size);
 
+/* True if the last status says to come back later, and nothing about the file. */
+bool ets_http_server_is_busy(const ets_http *http);
+
 void ets_http_close(ets_http *http);
 
 #endif

@@ -38,12 +38,17 @@ static bool is_blank(uint32_t offset, uint32_t size)
     return read_update(offset, bytes, size) == ETS_OK && is_erased(bytes, size);
 }
 
+bool ets_slot_begins(const uint8_t header[ETS_PULL_HEADER_SIZE])
+{
+    uint8_t stored[ETS_PULL_HEADER_SIZE];
+    return read_update(0, stored, sizeof stored) == ETS_OK &&
+           memcmp(stored, header, sizeof stored) == 0;
+}
+
 bool ets_slot_find_resume(const uint8_t header[ETS_PULL_HEADER_SIZE], uint32_t size,
                           uint32_t *offset)
 {
-    uint8_t stored[ETS_PULL_HEADER_SIZE];
-    if (read_update(0, stored, sizeof stored) != ETS_OK ||
-        memcmp(stored, header, sizeof stored) != 0 || !ets_can_request_update()) {
+    if (!ets_slot_begins(header) || !ets_can_request_update()) {
         return false;
     }
     uint32_t last = (size - 1) / ETS_SLOT_BLOCK * ETS_SLOT_BLOCK;

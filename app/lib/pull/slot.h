@@ -11,6 +11,8 @@
 /* A multiple of every write size, and a divisor of every sector size. */
 #define ETS_SLOT_BLOCK 256U
 
+bool ets_slot_begins(const uint8_t header[ETS_PULL_HEADER_SIZE]);
+
 /* Finds where to go on with the package that has this header. False if the slot holds another.
  *
  * The last block that was written may be torn, so `offset` is one block before it. Comparing that

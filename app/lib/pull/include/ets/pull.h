@@ -92,6 +92,14 @@ typedef struct {
 /* A fleet record at depth 24 with an ML-KEM-1024 ciphertext takes 2,434 bytes. */
 #define ETS_PULL_RECORD_MAX 2448U
 
+/* The client keeps this many of a package's last bytes, so that it fetches the envelope only once.
+ * It is enough for one ML-DSA-65 signature, a classical one, ten payloads and any record. What does
+ * not fit is fetched twice. A build may define another size, of at least ETS_PULL_RECORD_MAX, but
+ * then for every file that includes this one. */
+#ifndef ETS_PULL_TAIL_SIZE
+#define ETS_PULL_TAIL_SIZE 7680U
+#endif
+
 /* The index gives this much of the start of each package. */
 #define ETS_PULL_HEADER_SIZE 32U
 
@@ -102,9 +110,18 @@ typedef struct {
     uint8_t image_digest[32];
     uint32_t shared_size;
     uint32_t record_size;
+    uint32_t buckets; /* of a packed release's directory, or 0 */
+    uint16_t bucket_slots;
+    uint16_t patches; /* bit n: the site has patch n */
 } ets_pull_offer;
 
-/* The client's memory, about 2.5 KiB. Its members are private. */
+/* The end of a package, at the end of `bytes`. Private. */
+typedef struct {
+    uint32_t filled; /* how much of it has come, not counting the record */
+    uint8_t bytes[ETS_PULL_TAIL_SIZE];
+} ets_pull_tail;
+
+/* The client's memory, about 8 KiB. Its members are private. */
 typedef struct {
     ets_pull_config config;
     ets_pull_other_hosts *others;
@@ -118,10 +135,11 @@ typedef struct {
     ets_pull_offer offer; /* the release in hand, which the rest describes */
     bool has_record;
     bool checked;
+    ets_payload_choice patch; /* once checked: the smallest that suits; of size 0 if none does */
     uint8_t bad_downloads;
     uint8_t polls_to_skip; /* before a refused release gets another look */
     ets_status refusal;
-    uint8_t record[ETS_PULL_RECORD_MAX];
+    ets_pull_tail tail;
 } ets_pull;
 
 void ets_pull_init(ets_pull *pull, const ets_pull_config *config);
