@@ -31,8 +31,11 @@ ets_default(ETS_VERIFICATIONS 2)
 ets_default(ETS_MODE swap)
 ets_default(ETS_PREPARED 1)
 ets_default(ETS_FORMATS "1,2") # the package formats that it installs
-ets_default(ETS_DELTAS 0)      # and compressed images; these two need format 2
+ets_default(ETS_DELTAS 0)      # and compressed images; these three need format 2
 ets_default(ETS_RECEIPTS 1)
+ets_default(ETS_ADD_TRUST 1)
+ets_default(ETS_BUDGET 4) # failed decapsulations for each anchor; 0 for any number
+ets_default(ETS_VERSION 0.0.0) # of a bootloader that can replace itself
 if("${ETS_QUICK_BOOT}" STREQUAL "")
   set(ETS_PORT_DECIDES_QUICK_BOOT TRUE)
   set(ETS_QUICK_BOOT 0)
@@ -60,21 +63,24 @@ ets_require(VERIFICATIONS "${ETS_VERIFICATIONS}" 1 2 3 4)
 ets_require(MODE "${ETS_MODE}" swap overwrite)
 ets_require(PREPARED "${ETS_PREPARED}" 0 1)
 ets_require(FORMATS "${ETS_FORMATS}" 1 2 1,2)
-foreach(option DELTAS RECEIPTS QUICK_BOOT)
+foreach(option DELTAS RECEIPTS ADD_TRUST QUICK_BOOT)
   ets_require(${option} "${ETS_${option}}" 0 1)
 endforeach()
+if(NOT ETS_BUDGET MATCHES "^[0-9]+$" OR ETS_BUDGET GREATER 31)
+  message(FATAL_ERROR "BUDGET is '${ETS_BUDGET}', but must be 0 to 31")
+endif()
 ets_require(KERNELS "${ETS_KERNELS}" cortex-m4 portable)
 ets_require(OPTIMIZE "${ETS_OPTIMIZE}" speed size)
 
-# The bits of ets/config.h's ETS_FEATURES.
 if(ETS_FORMATS STREQUAL 1)
   set(ETS_DELTAS 0)
-endif()
-if(ETS_FORMATS STREQUAL 1 OR ETS_KEM STREQUAL none)
   set(ETS_RECEIPTS 0)
+  set(ETS_ADD_TRUST 0)
 endif()
-string(REPLACE "," "+" formats "${ETS_FORMATS}")
-math(EXPR ETS_FEATURES "${formats} + 4*${ETS_DELTAS} + 8*${ETS_QUICK_BOOT} + 16*${ETS_RECEIPTS}")
+if(ETS_KEM STREQUAL none)
+  set(ETS_RECEIPTS 0)
+  set(ETS_BUDGET 0)
+endif()
 
 add_library(ets_config INTERFACE)
 target_include_directories(ets_config INTERFACE
@@ -94,15 +100,38 @@ target_compile_definitions(ets_config INTERFACE
   ETS_FEATURES=$<TARGET_PROPERTY:ets_config,INTERFACE_ETS_FEATURES>
   ETS_OVERWRITE=$<STREQUAL:${ETS_MODE},overwrite>)
 
-set_property(TARGET ets_config PROPERTY INTERFACE_ETS_FEATURES ${ETS_FEATURES})
+# Adds to ets/config.h's ETS_FEATURES. `bits` is an expression.
+function(ets_add_features bits)
+  get_property(features TARGET ets_config PROPERTY INTERFACE_ETS_FEATURES)
+  math(EXPR features "${features} | (${bits})")
+  set_property(TARGET ets_config PROPERTY INTERFACE_ETS_FEATURES ${features})
+endfunction()
+
+string(REPLACE "," "|" formats "${ETS_FORMATS}")
+set_property(TARGET ets_config PROPERTY INTERFACE_ETS_FEATURES 0)
+ets_add_features("${formats} | ${ETS_DELTAS} << 2 | ${ETS_QUICK_BOOT} << 3 | ${ETS_RECEIPTS} << 4")
+ets_add_features("${ETS_ADD_TRUST} << 5 | ${ETS_BUDGET} << 24")
 
 # A port calls this if it locks the state area. A boot then goes by the vouchers that are kept there,
 # unless the user has set ETS_QUICK_BOOT.
 function(ets_state_is_locked)
   if(ETS_PORT_DECIDES_QUICK_BOOT)
-    math(EXPR features "${ETS_FEATURES} | 8")
-    set_property(TARGET ets_config PROPERTY INTERFACE_ETS_FEATURES ${features})
+    ets_add_features("1 << 3")
   endif()
+endfunction()
+
+# A port calls this if it has a stage 0 (1 or 0), or more images than one. It then defines
+# ets_port_more_areas().
+function(ets_more_areas stage0 images)
+  ets_require(STAGE0 "${stage0}" 0 1)
+  ets_require(IMAGES "${images}" 1 2 3 4)
+  if((stage0 OR images GREATER 1) AND ETS_FORMATS STREQUAL 1)
+    message(FATAL_ERROR "A stage 0, and more images than one, need format 2 among the FORMATS")
+  endif()
+  if(images GREATER 1 AND ETS_MODE STREQUAL overwrite)
+    message(FATAL_ERROR "Several images are tried and reverted as one, so they need MODE=swap")
+  endif()
+  ets_add_features("${stage0} << 8 | (${images} - 1) << 16")
 endfunction()
 
 set(ETS_WARNINGS -Wall -Wextra -Werror -Wshadow -Wconversion -Wvla -Wstrict-prototypes

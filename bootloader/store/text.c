@@ -2,6 +2,7 @@
 #include <stddef.h>
 
 #include "ets/app.h"
+#include "ets/config.h"
 
 /* Entry `index` of a list of strings that an empty one ends. */
 static const char *nth(const char *list, uint32_t index)
@@ -19,7 +20,9 @@ static const char *nth(const char *list, uint32_t index)
 const char *ets_status_name(ets_status status)
 {
 #define ETS_NAME(number, id, name) name "\0"
-    return status == ETS_OK ? "ok" : nth(ETS_ERRORS(ETS_NAME), (uint32_t)status - 1);
+    const char *names = ETS_FEATURES == 1 ? ETS_BASIC_ERRORS(ETS_NAME) : ETS_ERRORS(ETS_NAME);
+
+    return status == ETS_OK ? "ok" : nth(names, (uint32_t)status - 1);
 #undef ETS_NAME
 }
 

@@ -39,6 +39,13 @@
 #define ETS_DELTAS ((ETS_FEATURES) >> 2 & 1)     /* and compressed images */
 #define ETS_QUICK_BOOT ((ETS_FEATURES) >> 3 & 1) /* only where the port locks the state area */
 #define ETS_RECEIPTS ((ETS_FEATURES) >> 4 & 1)
+#define ETS_ADD_TRUST ((ETS_FEATURES) >> 5 & 1)
+#define ETS_KEY_ON_DEVICE ((ETS_FEATURES) >> 7 & 1)
+#define ETS_SELF_UPDATE ((ETS_FEATURES) >> 8 & 1)
+
+/* And two numbers: the images, and the failed decapsulations for each anchor (0 for any number). */
+#define ETS_IMAGES (1U + ((ETS_FEATURES) >> 16 & 3))
+#define ETS_BUDGET ((ETS_FEATURES) >> 24 & 127U)
 
 /* The length of an array that only one feature uses. */
 #define ETS_ROOM_FOR(feature, count) ((feature) ? (count) : 1)
@@ -62,6 +69,16 @@ typedef struct {
     .magic = "etsboot\0bld", .version = 1, .signatures = {ETS_SIGNATURES}, .kem = ETS_KEM, \
     .shares = ETS_SHARES, .verifications = ETS_VERIFICATIONS, .overwrite = ETS_OVERWRITE,  \
     .prepared = ETS_PREPARED
+
+/* The record of a port with a stage 0 or several images, for ets_port_more_areas():
+ * `static const ets_area_record more = {ETS_AREAS, .area = ...};` */
+struct ets_area_record {
+    char magic[12];
+    uint32_t count;
+    ets_extent area[2 + 3 * (ETS_IMAGES - 1)]; /* from ETS_AREA_BOOTLOADER on */
+};
+
+#define ETS_AREAS .magic = "etsboot\0map", .count = 2 + 3 * (ETS_IMAGES - 1)
 
 /* A row of the table that may follow the record, and that spares sign-update a board.toml.
  * docs/stored-formats.md gives each kind's meaning. */

@@ -13,8 +13,18 @@ typedef enum {
     ETS_AREA_STATE,
     ETS_AREA_PRIMARY,
     ETS_AREA_SECONDARY,
-    ETS_AREA_COUNT
+    ETS_AREA_COUNT,
+    /* Only with a stage 0. The first is the part that it replaces, which the core only reads. */
+    ETS_AREA_BOOTLOADER = ETS_AREA_COUNT,
+    ETS_AREA_MAILBOX,
+    ETS_AREA_OTHER_IMAGES,
+    ETS_AREA_LAST = ETS_AREA_OTHER_IMAGES + 8
 } ets_area;
+
+/* An image's ETS_AREA_STATE, ETS_AREA_PRIMARY or ETS_AREA_SECONDARY. Image 0 is the application. */
+#define ETS_AREA_OF(image, area)      \
+    ((ets_area)((image) == 0 ? (area) \
+                             : ETS_AREA_OTHER_IMAGES + 3 * ((image)-1) + (area)-ETS_AREA_STATE))
 
 #define ETS_WRITE_SIZE_MAX 32U
 
@@ -31,6 +41,11 @@ typedef struct {
 } ets_geometry;
 
 const ets_geometry *ets_port_geometry(void);
+
+/* Only with a stage 0 or several images: where the areas after ETS_AREA_COUNT are. ets/config.h
+ * defines the record. */
+typedef struct ets_area_record ets_area_record;
+const ets_area_record *ets_port_more_areas(void);
 
 /* Flash, for the state area and the slots. Each returns when the operation is complete, with
  * ETS_ERR_FLASH if it failed; the core tries again. A read of a word that was torn by a power cut
@@ -52,6 +67,10 @@ void ets_port_allow_write(ets_area area, uint32_t offset, size_t size);
  * for the key, and only with a token from the gate. */
 const void *ets_port_identity(void);
 const void *ets_port_key(void);
+
+/* Optional. The application's state area in memory, from which added anchors are read. Without this
+ * function the core goes by the geometry's address. */
+const void *ets_port_state(void);
 
 /* Optional. The core has read the key for now, and calls ets_port_key() before it reads it again.
  * A port that can should make the area unreadable outside those two calls, so that no stray
