@@ -102,4 +102,60 @@ ets_version ets_header_version(const uint8_t header[32]);
 /* The 32-byte kid of the device key, which names this device in a fleet. Zeros without a key. */
 const uint8_t *ets_device_kid(void);
 
+/* One of the places of the device's anchors, as the next boot will have them. */
+typedef struct {
+    uint8_t kid[32];
+    int32_t algorithm;
+    uint8_t rank; /* it can revoke those of a lower one */
+    bool added;   /* by a release; else provisioned */
+    /* Failed decapsulations that it may still cause, or UINT8_MAX with no budget. Less than the
+     * whole budget means that a key was stolen, or that the device key is damaged. */
+    uint8_t failures_left;
+} ets_anchor_info;
+
+#define ETS_ANCHOR_PLACES 8U
+
+/* ETS_ERR_UNTRUSTED if that place holds no live anchor. */
+ETS_MUST_CHECK ets_status ets_get_anchor(uint32_t place, ets_anchor_info *anchor);
+
+/* A target is an image's number, or this. The functions above are for target 0, the application,
+ * and those below are the same for any. Updates of the bootloader go in the application's secondary
+ * slot. A target that the device lacks gives ETS_ERR_TARGET, false or 0. */
+#define ETS_TARGET_BOOTLOADER 255U
+
+bool ets_has_target(uint32_t target);
+uint32_t ets_update_offset_of(uint32_t target);
+uint32_t ets_update_limit_of(uint32_t target);
+bool ets_can_request_update_of(uint32_t target);
+bool ets_is_running_as(uint32_t target, const uint8_t image_digest[32]);
+ETS_MUST_CHECK ets_status ets_last_outcome_of(uint32_t target, ets_outcome *outcome);
+bool ets_last_receipt_of(uint32_t target, ets_receipt *receipt); /* the bootloader has none */
+ETS_MUST_CHECK ets_status ets_check_stored_update_of(uint32_t target, uint32_t size,
+                                                     ets_release *release);
+ETS_MUST_CHECK ets_status ets_choose_payload_of(uint32_t target, const ets_source *source,
+                                                ets_release *release, ets_payload_choice *smallest,
+                                                ets_payload_choice *full);
+
+/* All the images that are requested at a reset are installed, tried and reverted as one set. The
+ * checks above do not look at dependencies. The request of the set's first image says whether it is
+ * permanent, and ets_confirm() confirms all of it. */
+ETS_MUST_CHECK ets_status ets_request_update_of(uint32_t target, bool permanent);
+
+/* The version of the release that installed the bootloader, or else the one that it was built with.
+ * ETS_ERR_TARGET if it cannot replace itself. */
+ETS_MUST_CHECK ets_status ets_bootloader_version(ets_version *version);
+
+/* An image in its primary slot. ets_port_read() reads it, from ETS_AREA_OF(image,
+ * ETS_AREA_PRIMARY).
+ */
+typedef struct {
+    ets_version version;
+    uint32_t body_offset;
+    uint32_t body_size;
+} ets_installed_image;
+
+/* Passes an image through the gate. A boot checks only the application, so call this before you use
+ * another image. Needs about 18 KiB of stack. */
+ETS_MUST_CHECK ets_status ets_check_image(uint32_t image, ets_installed_image *found);
+
 #endif
