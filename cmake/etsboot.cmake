@@ -31,7 +31,7 @@ ets_default(ETS_VERIFICATIONS 2)
 ets_default(ETS_MODE swap)
 ets_default(ETS_PREPARED 1)
 ets_default(ETS_FORMATS "1,2") # the package formats that it installs
-ets_default(ETS_DELTAS 0)      # and compressed images; these three need format 2
+ets_default(ETS_DELTAS 1)      # and compressed images; these three need format 2
 ets_default(ETS_RECEIPTS 1)
 ets_default(ETS_ADD_TRUST 1)
 ets_default(ETS_BUDGET 4) # failed decapsulations for each anchor; 0 for any number

@@ -38,6 +38,7 @@ PROJECTS: list[tuple[str, Target, Options]] = [
     ("tests/crypto/native", "cortex-m4", _MARKED),
     ("tests/cpus/native", "rv32imac", {"signature": "ml-dsa-65,falcon-512"}),
     ("tests/fleet/native", "host", {}),
+    ("tests/patch/native", "sanitized", {}),
     (
         "tests/oracles/native",
         "host",

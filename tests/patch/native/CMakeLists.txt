@@ -1,0 +1,15 @@
+# The patch decoder alone: a command on this computer, and the function `decode` on a CPU.
+cmake_minimum_required(VERSION 3.20)
+project(patch C ASM)
+set(ETS_PARTS crypto)
+include(../../../cmake/etsboot.cmake)
+
+set(payload ${ETS_ROOT}/bootloader/payload)
+add_executable(driver)
+ets_sources(driver decode.c ${payload}/patch.c ${payload}/patch_base.c ${payload}/patch_coder.c)
+target_link_libraries(driver PRIVATE ets_config)
+if(CMAKE_CROSSCOMPILING)
+  target_link_options(driver PRIVATE -Wl,--entry=decode)
+else()
+  ets_sources(driver main.c)
+endif()
