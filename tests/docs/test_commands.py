@@ -86,6 +86,7 @@ def with_a_fleet(folder):
     sign_update("fleet", "import", "fleet.db", "fleet")
     options = ("-k", "signer.pem", "-v", "1.2.0", "-H", "0x200", *PRODUCT, "--fleet", "fleet.db")
     sign_update("sign", *options, "app.hex", "release-1.2")
+    shutil.copy("app.hex", "app-1.2.hex")
     sign_update("publish", "release-1.2", "site/sensor")
 
 

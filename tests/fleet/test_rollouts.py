@@ -10,6 +10,7 @@ from sign_update.fleet import packing
 from sign_update.fleet.registry import enrol
 from sign_update.fleet.release import FleetRelease
 from sign_update.fleet.site import read_index
+from sign_update.fleet.store import FolderStore
 from support.fleet import SIGN, device, make_registry, refused, run, sign_fleet, tree_of
 from support.tool import sign_update
 
@@ -76,6 +77,17 @@ def test_a_rollout_keeps_its_place_its_percent_and_the_other_offers(release):
     assert len(Path("site/index.v2").read_bytes()) == 12 + 112
 
 
+def test_a_withdrawn_release_is_narrowed_before_it_is_offered_again(release, monkeypatch):
+    run("publish release site")
+    run("publish --withdraw release site")
+    counts = []
+    monkeypatch.setattr(
+        FolderStore, "write_index", lambda *_: counts.append(len(with_records(release)))
+    )
+    run("publish --percent 10 release site")
+    assert counts == [4, 4]
+
+
 def test_a_halted_release_still_guards_the_site():
     run("publish --percent 0 release site")
     run(f"{SIGN} -v 3.0.0 app.bin plain.bin")
@@ -124,10 +136,6 @@ def test_the_second_index_and_a_packed_release_are_as_documented(release, monkey
         record = files[f"records-{file}"][place * record_size :][:record_size]
         assert record == release.package_for(public).record
     assert sum(rank < bound for rank in ranks) == COUNT // 2
-
-
-def test_a_million_devices_are_few_files():
-    assert 2 + 9 + -(-1_000_000 // packing.RECORDS_PER_FILE) <= 1000
 
 
 def test_changing_the_packing_leaves_no_file_of_the_other(release):

@@ -99,6 +99,7 @@ static ets_http_result take_format_1(ets_poll *poll, const ets_index *index)
 {
     uint8_t running[ETS_PULL_HEADER_SIZE];
     ets_http_result result = ETS_HTTP_MISSING;
+    ets_port_feed_watchdog();
     if (ets_port_read(ETS_AREA_PRIMARY, 0, running, sizeof running) != ETS_OK) {
         return result;
     }

@@ -203,8 +203,7 @@ static bool fetch_shared(ets_poll *poll)
 /* Falls back within this poll, since a device that sleeps between polls remembers nothing. */
 static bool fetch_patch(ets_poll *poll)
 {
-    ets_pull *pull = poll->pull;
-    ets_site_select_patch(&poll->package, &pull->patch);
+    ets_site_select_patch(&poll->package, &poll->pull->patch);
     for (uint32_t tries = 0; tries < BAD_DOWNLOADS_MAX; tries++) {
         if (download(poll) && check_stored(poll)) {
             return true;
@@ -213,7 +212,6 @@ static bool fetch_patch(ets_poll *poll)
             return false;
         }
     }
-    pull->patch.stored_size = 0;
     return fetch_shared(poll);
 }
 

@@ -29,6 +29,8 @@ TIMES_BARE_MAX = 3
 TIMES_SMALL_MAX = 12
 MEMORY_MAX_MIB = 512
 EXTRA_BYTES_MAX = 2048
+FILES_MAX = 1000
+FORMAT_2 = "registry-format-2"
 
 
 class Cost(NamedTuple):
@@ -88,24 +90,29 @@ class Bench:
                 MLKEM768PublicKey.from_public_bytes(key).encapsulate()
         return Cost(time.process_time() - cpu, time.perf_counter() - wall)
 
-    def sign(self, keys: Path) -> tuple[Cost, int]:
-        """The whole command's cost, and how much longer than a single device's its packages are."""
-        release = self.folder / "release"
-        command = [sys.executable, "-m", "sign_update", "sign", "-k", "signer.pem", "-v", "2.0.0"]
-        command += ["--vid", "example.com", "--cid", "sensor", "-H", "0x200", "--pad-header"]
-        command += ["--fleet", keys.name, "firmware.bin", release.name]
+    def run(self, *arguments: str) -> Cost:
+        """A whole command's cost."""
+        command = [sys.executable, "-m", "sign_update", *arguments]
         start = time.perf_counter()
         with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
         wall = time.perf_counter() - start
         if process.returncode:
-            raise SystemExit("sign --fleet failed")
+            raise SystemExit(f"{arguments[0]} failed")
+        return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+
+    def sign(self, keys: Path, format: int = 1) -> tuple[Cost, int]:
+        """Its cost, and how much longer than a single device's its packages are."""
+        release = self.folder / "release"
+        shutil.rmtree(release, ignore_errors=True)
+        options = ["-k", "signer.pem", "-v", "2.0.0", "--vid", "example.com", "--cid", "sensor"]
+        options += ["-H", "0x200", "--pad-header", f"--format={format}", "--fleet", keys.name]
+        cost = self.run("sign", *options, "firmware.bin", release.name)
 
         package = FleetRelease(release).package_for(self.device.public)
         if plain_body(package, self.device) != self.firmware:
             raise SystemExit("the last device cannot decrypt the release")
-        shutil.rmtree(release)
         single = api.sign(
             self.firmware,
             [self.signer],
@@ -113,9 +120,17 @@ class Bench:
             vid="example.com",
             cid="sensor",
             encrypt_to=self.device.public,
+            format=format,
         )
-        cost = Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
         return cost, package.size - single.size
+
+    def pack(self) -> tuple[Cost, int]:
+        """The cost of publishing the last release packed, and the number of the site's files."""
+        site = self.folder / "site"
+        cost = self.run("publish", "--packed", "--percent=10", "release", site.name)
+        files = sum(path.is_file() for path in site.rglob("*"))
+        shutil.rmtree(site)
+        return cost, files
 
 
 def measure(folder: Path, devices: int, kinds: list[str], large: bool) -> dict[str, float]:
@@ -134,9 +149,13 @@ def measure(folder: Path, devices: int, kinds: list[str], large: bool) -> dict[s
         for kind in kinds:
             # A million key files would measure the file system.
             for count in [devices, 10 * devices] if large and kind != "folder" else [devices]:
-                keys = bench.write_keys(kind, count)
-                cost, figures[f"{kind}.{count}.extra-bytes"] = bench.sign(keys)
+                keys = bench.write_keys("registry" if kind == FORMAT_2 else kind, count)
+                cost, extra = bench.sign(keys, 2 if kind == FORMAT_2 else 1)
+                figures[f"{kind}.{count}.extra-bytes"] = extra
                 note(f"{kind}.{count}", cost)
+                if kind == FORMAT_2:
+                    cost, figures[f"packing.{count}.files"] = bench.pack()
+                    note(f"packing.{count}", cost)
                 if kind == "registry" and count == devices and len(cores) > 1:
                     os.sched_setaffinity(0, cores)
                     note(f"registry-{len(cores)}-cores.{count}", bench.sign(keys)[0])
@@ -148,6 +167,8 @@ def measure(folder: Path, devices: int, kinds: list[str], large: bool) -> dict[s
 
 
 def misses(figures: dict[str, float], devices: int, kinds: list[str]) -> Iterator[str]:
+    if figures.get(f"packing.{10 * devices}.files", 0) > FILES_MAX:
+        yield f"a packed release is over {FILES_MAX} files"
     for kind in kinds:
         small, large = f"{kind}.{devices}", f"{kind}.{10 * devices}"
         if figures[f"{small}.cpu"] > TIMES_BARE_MAX * figures[f"bare.{devices}.cpu"]:
@@ -165,7 +186,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--devices", type=int, default=100_000, help="the smaller fleet's size")
     parser.add_argument("--small-only", action="store_true", help="skip the fleet ten times that")
-    kinds = ["registry", "pem", "folder"]
+    kinds = ["registry", FORMAT_2, "pem", "folder"]
     parser.add_argument("--keys", nargs="+", choices=kinds, default=kinds, help="how they are kept")
     options = parser.parse_args()
 
@@ -180,10 +201,10 @@ def main() -> None:
         ratio = cpu / figures[f"bare.{options.devices}.cpu"]
         times = [f"{cpu:.1f}", f"{wall:.1f}", f"{ratio:.2f}"]
         extra = figures.get(f"{name}.extra-bytes", "")
-        rows.append([kind, int(count), *times, round(memory) or "", extra])
-    print_table(
-        ["Keys", "Devices", "CPU s", "Wall s", "CPU / bare", "Peak MiB", "Bytes more"], rows
-    )
+        files = figures.get(f"{name}.files", "")
+        rows.append([kind, int(count), *times, round(memory) or "", extra, files])
+    headings = ["CPU s", "Wall s", "CPU / bare", "Peak MiB", "Bytes more", "Files"]
+    print_table(["Keys", "Devices", *headings], rows)
     write_report("fleet-bench", figures)
     if missed := list(misses(figures, options.devices, options.keys)):
         raise SystemExit("\n".join(missed))

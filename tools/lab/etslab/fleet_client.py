@@ -43,9 +43,11 @@ class PullDevice(HostDevice):
         *,
         target: Target = "sanitized",
         mode: str = "swap",
+        program: Path | None = None,
     ) -> None:
+        project = "tests/pull/native"
         super().__init__(
-            product, image, flash, target=target, mode=mode, project="tests/pull/native"
+            product, image, flash, target=target, mode=mode, project=project, program=program
         )
         self._application: subprocess.Popen[str] | None = None
 

@@ -115,11 +115,15 @@ def publish(
                     f"{store} offers {MAX_OFFERS} releases, the most that a device reads: "
                     "--withdraw one, or --replace them all"
                 )
-            name = release.offer.id.hex()
-            store.put(name, _with_progress(release), release.file_count)
+            offer = release.offer
+            store.put(offer.id.hex(), _with_progress(release), release.file_count)
+            # Readers of index.v1 take any record that is there, such as from before a withdrawal.
+            listed = [old.id for old in before if old.in_first_index]
+            if offer.in_first_index and offer.hundredths != EVERYONE and offer.id not in listed:
+                _remove_surplus(store, offer)
             indexes.write(offers)
-            store.remove(name, (f for f in store.files(name) if is_surplus(release.offer, f)))
-    _remark(release.offer, before, offers, warn)
+            _remove_surplus(store, offer)
+    _remark(offer, before, offers, warn)
     return offers
 
 
@@ -164,6 +168,11 @@ def _with_progress(release: Publication) -> Iterator[tuple[str, bytes]]:
         for done, file in enumerate(release.files()):
             show(done)
             yield file
+
+
+def _remove_surplus(store: Store, offer: Offer) -> None:
+    release = offer.id.hex()
+    store.remove(release, (name for name in store.files(release) if is_surplus(offer, name)))
 
 
 def _remark(
