@@ -29,6 +29,7 @@ class SmpDevice:
         self.buffer_size = 1024
         self.tells_buffer_size = True
         self.outcome_group = 69
+        self.gives_news = True
         self.recovery = False
         self.button_held = False
         self.on_boot = lambda: None
@@ -87,6 +88,8 @@ class SmpDevice:
                 "trial": self.core.on_trial(),
                 "limit": self.core.build.max_package,
             }
+        if command == (0, self.outcome_group, 1) and self.gives_news:
+            return {"news": self.core.news()}
         return NOT_SUPPORTED
 
     def _next_boot(self):

@@ -1,1 +1,2 @@
 ets_sources(ets_core ${CMAKE_CURRENT_LIST_DIR}/app.c ${CMAKE_CURRENT_LIST_DIR}/check.c)
+ets_sources(ets_core ${CMAKE_CURRENT_LIST_DIR}/news.c)

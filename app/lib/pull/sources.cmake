@@ -3,3 +3,6 @@
 set(ETS_PULL_INCLUDE "${CMAKE_CURRENT_LIST_DIR}/include")
 set(ETS_PULL_SOURCES choose.c download.c http.c index.c pull.c remote.c route.c site.c slot.c)
 list(TRANSFORM ETS_PULL_SOURCES PREPEND "${CMAKE_CURRENT_LIST_DIR}/")
+
+# For ets/pull_news.h.
+set(ETS_PULL_NEWS_SOURCES "${CMAKE_CURRENT_LIST_DIR}/news.c")

@@ -8,6 +8,7 @@
 #include <zephyr/random/random.h>
 #include <zephyr/sys/reboot.h>
 
+#include "ets/pull_news.h"
 #include "slot_lock.h"
 #include "socket_link.h"
 
@@ -35,6 +36,17 @@ static void install(void)
     sys_reboot(SYS_REBOOT_COLD);
 }
 
+static ets_pull_report ask_server(void)
+{
+#ifdef CONFIG_ETSBOOT_NEWS
+    static ets_pull_news news;
+
+    return ets_pull_poll_and_tell(&client, &news);
+#else
+    return ets_pull_poll(&client);
+#endif
+}
+
 /* Returns the seconds until the next poll. */
 static uint32_t poll_once(void)
 {
@@ -43,7 +55,7 @@ static uint32_t poll_once(void)
     if (IS_ENABLED(CONFIG_ETSBOOT_SMP) && !ets_slot_take()) {
         return SLOT_BUSY_WAIT_S;
     }
-    const ets_pull_report report = ets_pull_poll(&client);
+    const ets_pull_report report = ask_server();
     if (IS_ENABLED(CONFIG_ETSBOOT_SMP)) {
         ets_slot_give();
     }

@@ -13,6 +13,7 @@
 #include <zephyr/storage/flash_map.h>
 
 #include "ets/app.h"
+#include "ets/news.h"
 #include "slot_lock.h"
 
 /* The hawkBit client selects it. Zephyr 4.3.0 then erases the trailer before the first write. */
@@ -54,6 +55,16 @@ static int read_outcome(struct smp_streamer *streamer)
         zcbor_tstr_put_lit(out, "limit") && zcbor_uint32_put(out, ets_update_limit());
     return written ? MGMT_ERR_EOK : MGMT_ERR_EMSGSIZE;
 }
+
+#ifdef CONFIG_ETSBOOT_NEWS
+static int read_news(struct smp_streamer *streamer)
+{
+    char text[ETS_NEWS_SIZE];
+
+    return put_text(streamer->writer->zs, "news", ets_news_of_outcome(text)) ? MGMT_ERR_EOK
+                                                                             : MGMT_ERR_EMSGSIZE;
+}
+#endif
 
 static struct k_spinlock lock; /* over the next two */
 static bool pulling;
@@ -130,7 +141,12 @@ void ets_slot_give(void)
 
 static void register_handlers(void)
 {
-    static const struct mgmt_handler handlers[] = {{.mh_read = read_outcome}};
+    static const struct mgmt_handler handlers[] = {
+        {.mh_read = read_outcome},
+#ifdef CONFIG_ETSBOOT_NEWS
+        {.mh_read = read_news},
+#endif
+    };
     static struct mgmt_group group = {
         .mg_handlers = handlers,
         .mg_handlers_count = ARRAY_SIZE(handlers),

@@ -6,6 +6,7 @@
 
 #include "ets/app.h"
 #include "ets/boot.h"
+#include "ets/news.h"
 #include "port/host/host.h"
 #include "store/flash.h"
 #include "store/slots.h"
@@ -17,6 +18,7 @@ typedef struct {
     const char *word;
     ets_version version;
     char numbers[256];
+    char news[ETS_NEWS_SIZE];
 } exchange;
 
 /* Makes the answer's word a list of numbers, each followed by a comma. */
@@ -101,6 +103,10 @@ static void perform(void *context)
         break;
     case 'o':
         call->status = last_outcome(call);
+        break;
+    case 'n':
+        call->status = ETS_OK;
+        call->word = ets_news_of_outcome(call->news);
         break;
     case 'l':
         call->status = describe_layout(call);

@@ -9,7 +9,7 @@ find_package(OpenSSL REQUIRED)
 find_library(HTTP_PARSER http_parser REQUIRED)
 
 add_executable(pull-device)
-ets_sources(pull-device ${ETS_PULL_SOURCES} link.c main.c)
+ets_sources(pull-device ${ETS_PULL_SOURCES} ${ETS_PULL_NEWS_SOURCES} link.c main.c)
 target_include_directories(pull-device PRIVATE ${ETS_PULL_INCLUDE})
 target_link_libraries(pull-device PRIVATE ets_host OpenSSL::SSL ${HTTP_PARSER})
 

@@ -3,17 +3,21 @@
  *   init SEED INTERVAL RETRY PERMANENT   as after a reset
  *   allow TLS                            other hosts too; 0 makes the own server's link plain
  *   forgive
+ *   tell                                 send news with every poll, until the next init
  *   poll BREAK_AFTER PIECE               answers with a line of JSON; see link.h */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "ets/pull_news.h"
 #include "link.h"
 #include "port/host/host.h"
 
 static ets_pull pull;
 static ets_pull_other_hosts other_hosts;
+static ets_pull_news news;
+static bool telling;
 static uint32_t stored;
 
 static void note_progress(ets_pull_link *link, uint32_t done, uint32_t size)
@@ -27,7 +31,8 @@ static void note_progress(ets_pull_link *link, uint32_t done, uint32_t size)
 
 static void run_poll(void *report)
 {
-    *(ets_pull_report *)report = ets_pull_poll(&pull);
+    *(ets_pull_report *)report =
+        telling ? ets_pull_poll_and_tell(&pull, &news) : ets_pull_poll(&pull);
 }
 
 static void poll_and_answer(loopback_link *link)
@@ -87,6 +92,10 @@ int main(int argc, char **argv)
             config.retry_s = next_number(&arguments);
             config.permanent = next_number(&arguments) != 0;
             ets_pull_init(&pull, &config);
+            news = (ets_pull_news){0};
+            telling = false;
+        } else if (line[0] == 't') {
+            telling = true;
         } else if (line[0] == 'a') {
             link.secure = next_number(&arguments) != 0;
             ets_pull_allow_other_hosts(&pull, &other_hosts, loopback_link_open_other, link.secure);

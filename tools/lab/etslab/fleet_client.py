@@ -5,7 +5,8 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -63,6 +64,7 @@ class PullDevice(HostDevice):
         interval_s: int = 0,
         retry_s: int = 0,
         permanent: bool = False,
+        news: bool = False,
     ) -> None:
         """It connects to `port` on loopback, whatever the host's name; by TLS with `authority`."""
         self._stop()
@@ -76,6 +78,8 @@ class PullDevice(HostDevice):
             text=True,
         )
         self._tell(f"init {seed} {interval_s} {retry_s} {permanent:d}")
+        if news:
+            self._tell("tell")
 
     def poll(self, *, break_after: int = NEVER, piece: int = NEVER, **troubles: int) -> Poll:
         """The link breaks after `break_after` bytes, and gives at most `piece` at a time."""
@@ -124,6 +128,8 @@ class Nginx:
 
     def __init__(self, folder: Path, bytes_per_second: int = 0) -> None:
         self.folder = folder.resolve()
+        self.run: int | None = None
+        """Tells one run of the server from the next. None while it is down."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port: int = probe.getsockname()[1]
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -145,13 +151,22 @@ class Nginx:
             self._process = subprocess.Popen(command, stderr=log)
         while self._process.poll() is None:
             with suppress(ConnectionError), socket.create_connection(("127.0.0.1", self.port)):
+                self.run = self._process.pid
                 return
             time.sleep(0.02)
         raise RuntimeError((self.folder / "error.log").read_text())
 
     def kill(self) -> None:
-        self._process.kill()
+        """Drops every connection at once, but logs the requests that it has answered."""
+        self.run = None
+        self._process.terminate()
         self._process.wait()
+
+    @contextmanager
+    def down(self) -> Iterator[None]:
+        self.kill()
+        yield
+        self.start()
 
     def __enter__(self) -> Self:
         self.start()

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from etslab.build import Target, build
 from etslab.product import KeyedProduct
@@ -29,10 +29,14 @@ _SHARES = 2
 _SIGNATURES = "ml-dsa-44,ml-dsa-65,ml-dsa-87,falcon-512,falcon-1024"
 
 
+def build_options(kem: str = "ml-kem-768", mode: str = "swap") -> dict[str, Any]:
+    return {"signature": _SIGNATURES, "kem": kem, "shares": _SHARES, "mode": mode}
+
+
 def build_device(
     target: Target, *, kem: str = "ml-kem-768", mode: str = "swap", project: str = PROJECT
 ) -> Path:
-    return build(project, target, signature=_SIGNATURES, kem=kem, shares=_SHARES, mode=mode)
+    return build(project, target, **build_options(kem, mode))
 
 
 @cache
@@ -237,6 +241,10 @@ class HostDevice:
         """ets_last_outcome(): the action, the version and the error."""
         run = self._call(b"o", {})
         return run.word, run.version, run.status
+
+    def news(self) -> str:
+        """ets_news_of_outcome()."""
+        return self._call(b"n", {}).word
 
     def check_update(self) -> Run:
         """ets_check_update() on the stored package."""

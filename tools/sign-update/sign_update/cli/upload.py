@@ -4,14 +4,22 @@ import asyncio
 import dataclasses
 import json
 import re
+import time
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import click
 
+from sign_update.cli.options import warn
 from sign_update.errors import PackageError, SignUpdateError, import_extra
 from sign_update.package import Package, read_package
 from sign_update.progress import Progress
 from sign_update.smp import endpoints
+from sign_update.smp.outcome import Outcome
+from sign_update.status.log_lines import combined_line
+from sign_update.status.logs import appending
+from sign_update.status.uploads import news_of_upload
 from sign_update.trust.verification import check_stored
 
 _SMP_PORT = 1337
@@ -94,6 +102,12 @@ def _read(path: str) -> Package:
     metavar="N",
     help="The SMP group that reports outcomes.",
 )
+@click.option(
+    "--log",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Add the outcome and its receipt to this log, for `fleet status`.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON.")
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 @click.argument("path", metavar="PACKAGE")
@@ -111,6 +125,7 @@ def command(
     watch: float,
     buffer_size: int | None,
     outcome_group: int,
+    log: Path | None,
     as_json: bool,
     quiet: bool,
     path: str,
@@ -135,9 +150,16 @@ def command(
     from sign_update.smp.server import Server
     from sign_update.smp.updater import Plan, Updater
 
-    plan = Plan(permanent, confirm, not no_reset, recovery, wait, watch)
+    plan = Plan(permanent, confirm, not no_reset, recovery, wait, watch, news=bool(log))
     server = Server(Link(endpoint, timeout), outcome_group, buffer_size)
-    result = asyncio.run(Updater(server, package, plan, Progress(quiet=quiet)).run())
+    updater = Updater(server, package, plan, Progress(quiet=quiet))
+    with appending(log) if log else nullcontext() as append:
+        result = asyncio.run(updater.run())
+        if append and result.outcome != Outcome.PENDING:
+            if news := news_of_upload(updater.news, result, package):
+                append(combined_line("-", time.time(), f"GET /{news} SMP", 200, "sign-update"))
+            else:
+                warn(f"nothing was added to {log}: the device gives no news")
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(result)))
     if result.failed:

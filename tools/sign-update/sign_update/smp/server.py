@@ -55,6 +55,7 @@ class Server:
     def __init__(self, link: Link, outcome_group: int, buffer_size: int | None) -> None:
         self.link = link
         self._status = Command("give the last outcome", OP.READ, outcome_group, 0)
+        self._news = Command("give its news", OP.READ, outcome_group, 1)
         self._buffer_size = buffer_size
 
     async def in_recovery(self, *, tries: int = 3) -> bool:
@@ -90,6 +91,13 @@ class Server:
             trial=answer.get("trial") is True,
             limit=limit if isinstance(limit, int) and 0 < limit < 1 << 32 else None,
         )
+
+    async def news(self) -> str | None:
+        """The line of ets/news.h, unchecked. None from an application that does not give it."""
+        if await self.status() is None:
+            return None  # Command 1 of someone else's group could do anything.
+        text = (await self._optional(self._news, {}) or {}).get("news")
+        return text if isinstance(text, str) else None
 
     async def upload(self, data: bytes, recovery: bool, advance: Callable[[int], None]) -> None:
         """Store `data` in the secondary slot. The server says where to go on, so it can resume."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sign_update.errors import SignUpdateError
@@ -28,6 +29,8 @@ class Plan:
     """Seconds for a device to come back from a reset."""
     watch: float
     """Seconds for a trial to end by itself."""
+    news: bool = False
+    """Ask for the device's news once the update has an outcome."""
 
 
 class Updater:
@@ -38,14 +41,20 @@ class Updater:
         self._digest = package.image_digest  # by which SMP tells images apart
         self._plan = plan
         self._progress = progress
+        self.news: str | None = None
 
     async def run(self) -> Result:
         try:
             if self._plan.recovery:
                 await self._await_recovery()
             if await self._server.in_recovery():
-                return await self._through_recovery()
-            return await self._through_application()
+                result = await self._through_recovery()
+            else:
+                result = await self._through_application()
+            if self._plan.news and result.running:
+                with suppress(SilenceError):  # The update's outcome stands.
+                    self.news = await self._server.news()
+            return result
         finally:
             await self._server.link.close()
 

@@ -1,0 +1,23 @@
+/* A device's news: one line of text that `sign-update fleet status` reads from an access log.
+ *
+ *     news.v1/KID/RUNNING/ACTION/VERSION/ERROR/RECEIPT
+ *
+ * It is safe in a URL's path as it is. docs/fleet-status.md gives the fields. The pull client and
+ * the SMP server can send it; call these functions to send it some other way. They need what
+ * ets/app.h needs of a port, with ets_port_identity(). */
+#ifndef ETS_NEWS_H
+#define ETS_NEWS_H
+
+#include "ets/app.h"
+
+/* With the terminator. */
+#define ETS_NEWS_SIZE 200U
+
+/* Writes what became of the last update, with the receipt that is due. Returns `text`. */
+char *ets_news_of_outcome(char text[ETS_NEWS_SIZE]);
+
+/* Writes that the application itself turned down `version`, so that the bootloader never saw it.
+ * Returns `text`. */
+char *ets_news_of_refusal(char text[ETS_NEWS_SIZE], const ets_version *version, ets_status error);
+
+#endif

@@ -1,0 +1,41 @@
+"""A device's news, as app/lib/portable/news.c writes it. Anyone can send such a line."""
+
+import re
+from typing import NamedTuple
+
+PREFIX = "news.v1/"
+
+_VERSION = r"([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,5}\.[0-9]{1,10})"
+_NEWS = re.compile(
+    rf"{re.escape(PREFIX)}([0-9a-f]{{64}})/{_VERSION}/(none|installed|confirmed|reverted|refused)"
+    rf"/{_VERSION}/([a-z][a-z0-9-]{{0,31}})/(?:([0-9a-f]{{32}})|none)"
+)
+
+
+class News(NamedTuple):
+    """The fields as they were sent. Versions have the form 1.2.3.4."""
+
+    kid: str
+    running: str
+    action: str
+    version: str
+    error: str
+    receipt: str | None
+
+    def __str__(self) -> str:
+        return PREFIX + "/".join([*self[:-1], self.receipt or "none"])
+
+
+def parse_news(text: str) -> News | None:
+    """None unless `text` is exactly one piece of news."""
+    match = _NEWS.fullmatch(text)
+    return News._make(match.groups()) if match else None
+
+
+def dotted(version: str) -> str:
+    """1.2.3+4 as news has it."""
+    return version.replace("+", ".")
+
+
+def undotted(version: str) -> str:
+    return "+".join(version.rsplit(".", 1))
