@@ -9,12 +9,13 @@ from typing import Any
 from sign_update.errors import SignUpdateError
 from sign_update.files import read_toml
 from sign_update.layout.hardware import MAX_MEMORY, MAX_SECTORS, Board
-from sign_update.layout.model import Extent
+from sign_update.layout.model import IMAGE_AREAS, MAX_IMAGES, Extent, area_name
 
 __all__ = ["Board", "board_names", "load_board"]
 
 _REQUIRED_AREAS = ("bootloader", "identity", "key", "state", "primary", "secondary")
-_ERASED_AREAS = ("state", "primary", "secondary", "storage")
+_OTHER_IMAGES = [area_name(area, n) for n in range(1, MAX_IMAGES) for area in IMAGE_AREAS]
+_ERASED_AREAS = (*IMAGE_AREAS, *_OTHER_IMAGES, "storage")
 
 
 def _boards_folder() -> Path:
@@ -79,6 +80,12 @@ def _word(value: Any, where: str) -> int:
     return value
 
 
+def _flag(value: Any, where: str) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{where} must be true or false")
+    return value
+
+
 def _text(value: Any, where: str) -> str:
     if not isinstance(value, str):
         raise ValueError(f"{where} must be a string")
@@ -129,6 +136,27 @@ def _area(name: str, value: Any, chips: Sequence[Sequence[range]]) -> Extent:
     return Extent(span.start, len(span), max(map(len, touched)))
 
 
+def _around_stage0(area: Extent, sectors: Sequence[range]) -> tuple[Extent, Extent]:
+    """The replaceable bootloader and the mailbox, which follow stage 0 in the bootloader's area."""
+    size = area.sector_size
+    count, rest = divmod(area.size, size)
+    wanted = [range(start, start + size) for start in range(area.address, area.end, size)]
+    if rest or count < 3 or list(sectors[:count]) != wanted:
+        raise ValueError(
+            "with a stage 0, areas.bootloader must be the flash's first sectors: "
+            "at least three, of one size"
+        )
+    mailbox = Extent(area.end - size, size, size)
+    return Extent(area.address + size, area.size - 2 * size, size), mailbox
+
+
+def _area_table(value: Any) -> Any:
+    """Images are numbered without a gap, and each has all three of its areas."""
+    _table(value, "areas", _REQUIRED_AREAS, ("storage", *_OTHER_IMAGES))
+    last = max((int(name[-1]) for name in value if name in _OTHER_IMAGES), default=0)
+    return _table(value, "areas", _OTHER_IMAGES[: last * len(IMAGE_AREAS)], list(value))
+
+
 def _parse(folders: Sequence[Path], top: Any) -> Board:
     _table(
         top,
@@ -139,17 +167,17 @@ def _parse(folders: Sequence[Path], top: Any) -> Board:
     flash = _table(
         top["flash"], "flash", ("address", "sectors", "write_size", "erased_value"), ("ecc",)
     )
-    areas = _table(top["areas"], "areas", _REQUIRED_AREAS, ("storage",))
+    given = _area_table(top["areas"])
     options = _table(top.get("options", {}), "options", (), ("always", "lock_debug"))
     probe = _table(top.get("probe", {}), "probe", (), ("target", "protection"))
     chips = [_sectors(flash, "flash")]
     if "external_flash" in top:
         external = _table(top["external_flash"], "external_flash", ("address", "sectors"))
         chips.append(_sectors(external, "external_flash"))
-    if not isinstance(flash.get("ecc", False), bool):
-        raise ValueError("flash.ecc must be true or false")
-    if not isinstance(top.get("locks_state", False), bool):
-        raise ValueError("locks_state must be true or false")
+    bootloader = _table(given["bootloader"], "areas.bootloader", ("address", "kib"), ("stage0",))
+    stage0 = _flag(bootloader.pop("stage0", False), "areas.bootloader.stage0")
+    areas = {name: _area(name, value, chips) for name, value in given.items()}
+    replaceable, mailbox = _around_stage0(areas["bootloader"], chips[0]) if stage0 else (None, None)
 
     def words(key: str) -> dict[int, int]:
         return dict(_pairs(options.get(key, []), f"options.{key}", "address", "value"))
@@ -163,10 +191,12 @@ def _parse(folders: Sequence[Path], top: Any) -> Board:
         protection=_text(probe.get("protection", ""), "probe.protection") or None,
         sectors=chips[0],
         external_sectors=chips[1] if chips[1:] else (),
-        locks_state=top.get("locks_state", False),
-        ecc=flash.get("ecc", False),
+        locks_state=_flag(top.get("locks_state", False), "locks_state"),
+        ecc=_flag(flash.get("ecc", False), "flash.ecc"),
         ram=[_span(*bank, "ram") for bank in _pairs(top["ram"], "ram", "address", "kib")],
-        areas={name: _area(name, value, chips) for name, value in areas.items()},
+        areas=areas,
+        replaceable=replaceable,
+        mailbox=mailbox,
         write_size=_word(flash["write_size"], "flash.write_size"),
         erased_value=_word(flash["erased_value"], "flash.erased_value"),
         option_words=words("always"),

@@ -81,6 +81,8 @@ class Board(Layout):
         for name in self.areas:
             if self.is_external(name) and name not in _EXTERNAL_AREAS:
                 raise ValueError(f"areas.{name} must be in the chip's own flash")
+        if self.replaceable and self.is_external("secondary"):
+            raise ValueError("a stage 0 needs areas.secondary in the chip's own flash")
         super().check()
 
 

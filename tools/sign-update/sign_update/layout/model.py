@@ -8,8 +8,16 @@ from sign_update.layout.trailer import TRAILER_SIZE, Trailer
 WRITE_SIZES = (1, 2, 4, 8, 16, 32)
 ERASED_VALUES = (0xFF, 0x00)
 MIN_SECTOR_SIZE = 512
+MAX_IMAGES = 4
+IMAGE_AREAS = ("state", "primary", "secondary")
+"""The areas that each image has for itself."""
 _BANK_OVERHEAD = 160 + 32  # Its header, and the package's.
 _SHORTEST_LOG = {1: 8 * 32, 2: 24 * 32}  # By the package's format.
+
+
+def area_name(area: str, image: int) -> str:
+    """The name of one of an image's `IMAGE_AREAS`: "primary" for image 0, "primary1" for 1."""
+    return f"{area}{image or ''}"
 
 
 def tlv_room(max_tlv_area: int, format: int) -> int:
@@ -84,6 +92,24 @@ class Layout:
     write_size: int
     erased_value: int
     overwrite: bool = False
+    replaceable: Extent | None = None
+    """With a stage 0: the part of the bootloader's area that a self-update replaces."""
+    mailbox: Extent | None = None
+    """With a stage 0: the sector after that."""
+
+    @property
+    def images(self) -> int:
+        """How many images it has, the application included."""
+        return sum(area_name("primary", image) in self.areas for image in range(MAX_IMAGES))
+
+    def of_image(self, image: int) -> "Layout":
+        """A layout whose only state area and slots are those of that image."""
+        return Layout(
+            areas={area: self.areas[area_name(area, image)] for area in IMAGE_AREAS},
+            write_size=self.write_size,
+            erased_value=self.erased_value,
+            overwrite=self.overwrite,
+        )
 
     @property
     def slots(self) -> SlotPair:
@@ -112,7 +138,12 @@ class Layout:
             raise ValueError("flash.write_size must be 1, 2, 4, 8, 16 or 32")
         if self.erased_value not in ERASED_VALUES:
             raise ValueError("flash.erased_value must be 0xff or 0x00")
-        for name in ("state", "primary", "secondary"):
+        for image in range(self.images):
+            self._check_image(image)
+
+    def _check_image(self, image: int) -> None:
+        state_name, _, secondary_name = names = [area_name(area, image) for area in IMAGE_AREAS]
+        for name in names:
             area = self.areas[name]
             if area.sector_size.bit_count() != 1 or area.sector_size < MIN_SECTOR_SIZE:
                 raise ValueError(
@@ -121,8 +152,14 @@ class Layout:
                 )
             if not area.size or area.size % area.sector_size:
                 raise ValueError(f"areas.{name} must start and end on a sector boundary")
-        state = self.areas["state"]
+        state = self.areas[state_name]
         if state.size % (2 * state.sector_size):
-            raise ValueError("areas.state needs an even number of sectors, for its two banks")
-        if self.slots.update_room <= 0:
-            raise ValueError("a swap needs areas.secondary to be larger than either slot's sectors")
+            raise ValueError(
+                f"areas.{state_name} needs an even number of sectors, for its two banks"
+            )
+        if state.size != self.areas["state"].size:
+            raise ValueError(f"areas.{state_name} must have the size of areas.state")
+        if self.of_image(image).slots.update_room <= 0:
+            raise ValueError(
+                f"a swap needs areas.{secondary_name} to be larger than either slot's sectors"
+            )
