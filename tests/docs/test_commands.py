@@ -45,6 +45,7 @@ def stock(tmp_path_factory):
     for name in ("bootloader.hex", "example.bin"):
         shutil.copy(firmware / name, folder)
     (folder / "app.bin").write_bytes(bytes(0x200) + (folder / "example.bin").read_bytes())
+    shutil.copy(folder / "app.bin", folder / "old.bin")
     with chdir(folder):
         for name in ("app.hex", "zephyr.hex"):
             copy = ["-Ibinary", "-Oihex", "--change-addresses=0x1c000", "app.bin", name]

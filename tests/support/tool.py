@@ -14,9 +14,9 @@ PRODUCT = ("--vid", "example.com", "--cid", "sensor")
 
 
 def sign_update(*arguments, status=0, env=None):
-    """Run a command in this process, check its exit status, and return click's result."""
+    """Run a command in this process, check its exit status unless None, and return click's result."""
     result = CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
-    assert result.exit_code == status, result.output
+    assert status in (None, result.exit_code), result.output
     return result
 
 
@@ -34,8 +34,8 @@ def misuse(*arguments):
 def run(*arguments, **keywords):
     """Run a command as a process of its own, with no terminal."""
     command = [sys.executable, "-m", "sign_update", *map(str, arguments)]
-    keywords = {"stdin": subprocess.DEVNULL, "timeout": 120, **keywords}
-    return subprocess.run(command, capture_output=True, text=True, check=False, **keywords)
+    keywords = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "timeout": 120, **keywords}
+    return subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **keywords)
 
 
 def make_key(name, algorithm, *options):

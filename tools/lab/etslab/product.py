@@ -112,7 +112,7 @@ class KeyedProduct:
         return package.image_header + body + package.tlv_area
 
     def secrets(self, package: Package) -> list[bytes]:
-        """The shared secret, K, the backup secret or format 2's receipt key, and the content key."""
+        """The shared secret, K, the backup secret or the receipt key, and the content key."""
         recipient = package.recipient
         if recipient is None or self.device_key is None:
             return []
