@@ -56,6 +56,9 @@ int main(void)
 {
     ets_board_start();
     report_version();
+#ifdef EXAMPLE_NEXT
+    print("example: this line is new\r\n");
+#endif
     report_last_update();
     if (ets_on_trial()) {
         print(ets_confirm() == ETS_OK ? "example: confirmed\r\n" : "example: cannot confirm\r\n");

@@ -110,7 +110,7 @@ class Case:
     def order(self, number):
         return ["-v", "0", "-s", number] if self.counter else ["-v", f"0.{number}"]
 
-    def release(self):
+    def release(self, format):
         """Write update.bin: one that suits the device, but for what chance changes."""
         signers = self.quorum
         if self.chance(0.4):
@@ -121,6 +121,7 @@ class Case:
         if self.chance(0.3):
             victims = [name for name in POST_QUANTUM + CLASSICAL if name != signers[0]]
             options += words("--revoke", self.some(victims, 1, 2), ".pub")
+        options += ["--format", format]
         options += self.order(self.random.choice([4, 5, 6, 6, 7, 7, 8]))
         options += ["--vid", "example.org"] * self.chance(0.12)
         options += ["--cid", "lamp"] * self.chance(0.06)
@@ -167,9 +168,9 @@ def outcomes(seed):
     case = Case(seed)
     device = EmulatedDevice(BOARD, case.flash, counting=False)
     new = device.machine.snapshot()
-    for _ in range(RELEASES):
+    for number in range(RELEASES):
         device.machine.restore(new)
-        report = device.boot(upload=case.release())
+        report = device.boot(upload=case.release(1 + number % 2))
         assert (report.outcome, report.action == "installed") == ("booted", report.error is None)
         yield foretold(), report.error
 

@@ -94,5 +94,6 @@ def test_the_demo_shows_every_step():
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     steps = ["keygen", "running 1.0.0", "refused 2.0.0", "verified 2.0.0", "decapsulated\n"]
     steps += ["installed 2.0.0", "running 2.0.0", "etsboot: confirmed 2.0.0"]
+    steps += ["% of the image's", "installed 3.0.0", "example: this line is new"]
     places = [output.index(step) for step in steps]
     assert places == sorted(places)

@@ -14,7 +14,7 @@ PRODUCT = ("--vid", "example.com", "--cid", "sensor")
 
 
 def sign_update(*arguments, status=0, env=None):
-    """Run a command in this process, check its exit status unless None, and return click's result."""
+    """Run a command in this process, check its exit status if given, and return the result."""
     result = CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
     assert status in (None, result.exit_code), result.output
     return result

@@ -46,8 +46,8 @@ class Demo:
         if result.returncode or missing:
             sys.exit(f"The demo failed: exit status {result.returncode}, missing {sorted(missing)}")
 
-    def sign(self, options: str, output: str) -> None:
-        self.run(f"sign {options} {PRODUCT} -H 0x200 --pad-header example.bin {output}")
+    def sign(self, options: str, output: str, firmware: str = "example.bin") -> None:
+        self.run(f"sign {options} {PRODUCT} --format 2 -H 0x200 --pad-header {firmware} {output}")
 
     def power_up(self, options: str, *expected: str) -> None:
         self.run(f"simulate --board {BOARD} flash.hex {options}--run --save flash.hex", *expected)
@@ -94,6 +94,13 @@ def show(demo: Demo) -> None:
     demo.step("Power up again: version 2 confirmed itself, so it stays.")
     demo.power_up("", "etsboot: confirmed 2.0.0+0", "example: running 2.0.0+0")
 
+    demo.step("Version 3 has a new line of code. Sign only the difference from version 2.")
+    options = f"-k signer.pem -E device.pub -v 3.0.0 --board {BOARD} --delta-from example.bin"
+    demo.sign(options, "v3.bin", "example-next.bin")
+
+    demo.step("Send the delta: the device builds version 3 from the firmware that it runs.")
+    demo.power_up("--upload v3.bin ", "etsboot: installed 3.0.0+0", "example: this line is new")
+
 
 def _ciphertext_offset(package: bytearray) -> int:
     """The start of the recipient's `{-4: 1,088 bytes}`, plus that head."""
@@ -113,7 +120,8 @@ def main() -> None:
         "--keep", type=Path, metavar="FOLDER", help="leave the files in a new folder"
     )
     arguments = parser.parse_args()
-    inputs = [arguments.firmware / name for name in ("bootloader.hex", "example.bin")]
+    names = ("bootloader.hex", "example.bin", "example-next.bin")
+    inputs = [arguments.firmware / name for name in names]
     if not all(path.is_file() for path in inputs):
         sys.exit(f"{arguments.firmware} holds no firmware: run `make demo`")
     if arguments.keep and arguments.keep.exists():
