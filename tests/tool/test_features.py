@@ -51,7 +51,6 @@ def answers(*options):
     [
         (feature_record.ABSENT, [], None),
         (feature_record.ABSENT, ["--format", "2"], "format-too-new"),
-        (Features.FORMAT_1, ["--format", "2"], "unsupported-format"),
         (Features.FORMAT_2, [], "unsupported-format"),
         (Features.FORMAT_2 | 1 << 20, ["--format", "2"], None),
         (Features.FORMAT_2, ["--compress"], "unsupported-payload"),

@@ -137,6 +137,14 @@ def test_several_plain_payloads_are_a_folder_of_packages_with_one_signature(app,
     assert [file.name for file in files] == ["compressed.bin", "delta-2.bin", "full.bin"]
     assert len({api.read_package(file).tlv_area for file in files}) == 1
     assert all(decrypted("--from", "old.bin", file) == app for file in files)
+    assert "delta gives" in sign_update("verify", *KEYS, "--from", "old.bin", "release").stdout
+
+
+def test_verify_decodes_a_folders_patches(app, old, monkeypatch):
+    sign_update(*sign_arguments("-E", "device.pub", "--compress", *DELTA, output="release"))
+    assert decrypted("release") == decrypted("--from", "old.bin", "release") == app
+    monkeypatch.setattr(patch, "decode", lambda *_: b"")
+    assert "bad-patch" in refusal("verify", *KEYS, "release")
 
 
 def test_settings_give_way_to_options(old):

@@ -8,13 +8,14 @@ from sign_update.layout import Extent
 from sign_update.trust.features import Features
 
 MAGIC = b"etsboot\0opt\0"
-ABSENT = Features(0)
+ABSENT = Features.FORMAT_1
+"""What a bootloader without the record can do."""
 
 _RECORD = struct.Struct("<12sI")
 
 
 def encode(features: Features) -> bytes:
-    return _RECORD.pack(MAGIC, features) if features else b""
+    return _RECORD.pack(MAGIC, features) if features != ABSENT else b""
 
 
 def find(memory: Memory, areas: Iterable[Extent]) -> Features:

@@ -1,6 +1,6 @@
 """The options by which `verify` and `decrypt` are told whom to trust."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,8 +17,11 @@ from sign_update.cli.values import Number
 from sign_update.errors import PackageError
 from sign_update.factory.boards import board_of
 from sign_update.factory.provisioned import ProvisionedDevice
+from sign_update.keys import PrivateKey
 from sign_update.package import Package
-from sign_update.trust.verification import Verified
+from sign_update.package.payload import base_digest
+from sign_update.trust.gate import Gate
+from sign_update.trust.verification import Verified, check_stored
 
 policy_options = stack(
     click.option(
@@ -92,8 +95,8 @@ class Trust:
         usual = MaySkip.ANY if device else MaySkip.FACTORY  # A device tells all that it demands.
         product = Product(keyring, slot, MaySkip.NONE if self.strict else usual)
         if device:
-            package = releases.load(path, device.gate.kids).package
-            verified = device.verify(package, key)
+            packages = releases.load_all(path, device.gate.kids)
+            package, verified = _judge_each(packages, device.firmware, device.verify, key)
             product.policy_if_readable()
             product.gate().admit(package)  # The device has its own key, and its own floor.
             product.slot = slot._replace(
@@ -103,18 +106,47 @@ class Trust:
             gate = (
                 product.gate() if self.factory else product.update_gate(key.public if key else None)
             )
-            package = releases.load(path, [key.public.kid] if key else gate.kids).package
-            if self.base:
-                base = read_base(self.base, package.manifest, self.input_format, slot.board)
-                gate = replace(gate, base=base)
-            elif gate.base is None and any(each.base_digest for each in package.manifest.patches):
-                gate = replace(gate, base=product.factory_firmware(key))
-            try:
-                verified = gate.verify(package, key)
-            except PackageError as error:
-                if error.name != "wrong-base" or self.base or self.factory:
-                    raise
-                advice = "that of the factory image: name a later firmware with --from"
-                raise PackageError(error.name, f"{error.message}, {advice}") from None
+            packages = releases.load_all(path, [key.public.kid] if key else gate.kids)
+            package, verified = self._judge_by(gate, packages, product, key)
         check_verified(product, package, verified)
         return Judged(package, verified, product.unchecked)
+
+    def _judge_by(
+        self, gate: Gate, packages: Sequence[Package], product: Product, key: PrivateKey | None
+    ) -> tuple[Package, Verified]:
+        manifest = packages[0].manifest
+        if self.base:
+            base = read_base(self.base, manifest, self.input_format, product.slot.board)
+            gate = replace(gate, base=base)
+        elif gate.base is None and any(each.base_digest for each in manifest.patches):
+            gate = replace(gate, base=product.factory_firmware(key))
+        try:
+            return _judge_each(packages, gate.base, gate.verify, key)
+        except PackageError as error:
+            if error.name != "wrong-base" or self.base or self.factory:
+                raise
+            advice = "that of the factory image: name a later firmware with --from"
+            raise PackageError(error.name, f"{error.message}, {advice}") from None
+
+
+def _judge_each(
+    packages: Sequence[Package],
+    base: bytes | None,
+    verify: Callable[[Package, PrivateKey | None], Verified],
+    key: PrivateKey | None,
+) -> tuple[Package, Verified]:
+    """Check a file's one payload, or all those of a folder. Give the delta from `base`, if any."""
+    chosen = packages[0], verify(packages[0], key)
+    for package in packages[1:]:
+        check_stored(package)
+        wanted = package.payload.base_digest
+        if wanted and (base is None or wanted != base_digest(base)):
+            continue
+        try:
+            verified = verify(package, key)
+        except PackageError as error:
+            if error.name in ("unsupported-payload", "too-large"):
+                continue  # Such a device takes another payload.
+            raise
+        chosen = (package, verified) if wanted else chosen
+    return chosen

@@ -5,7 +5,6 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from sign_update.errors import PackageError, SignUpdateError
-from sign_update.image.memory import MAX_FIRMWARE
 
 MAX_PATCHES = 9
 MAX_DELTAS = MAX_PATCHES - 1
@@ -62,9 +61,6 @@ def apply_patch(data: bytes, base: bytes | None, size: int) -> bytes:
     """The body of `size` bytes that a patch gives."""
     from sign_update import patch
 
-    if size > MAX_FIRMWARE:
+    if size > patch.MAX_SIZE:
         raise PackageError("too-large", f"the patch would give {size:,} bytes of firmware")
-    try:
-        return patch.decode(data, base, size)
-    except ValueError as error:
-        raise PackageError("bad-patch", f"the patch is malformed: {error}") from None
+    return patch.decode(data, base, size)

@@ -6,7 +6,7 @@ from sign_update.errors import PackageError
 
 
 class Features(IntFlag):
-    """The bits of its feature record. With no bit set, it is older than that record."""
+    """The bits of its feature record."""
 
     FORMAT_1 = 1
     FORMAT_2 = 2
@@ -16,20 +16,16 @@ class Features(IntFlag):
 
     @property
     def names(self) -> list[str]:
-        known = (each for each in Features if each in (self or Features.FORMAT_1))
-        return [str(each.name).lower().replace("_", "-") for each in known]
+        return [str(each.name).lower().replace("_", "-") for each in Features if each in self]
 
     def check_reads(self, format: int) -> None:
         """Check that it can read the format at all, as it must to boot an image."""
         if format == 2 and Features.FORMAT_2 not in self:
-            raise PackageError(
-                "unsupported-format" if self else "format-too-new",
-                "the bootloader was not built for format 2",
-            )
+            raise PackageError("format-too-new", "the bootloader was not built for format 2")
 
     def check_installs(self, format: int, patch: bool) -> None:
         self.check_reads(format)
-        if format == 1 and self and Features.FORMAT_1 not in self:
+        if format == 1 and Features.FORMAT_1 not in self:
             raise PackageError(
                 "unsupported-format", "the bootloader installs only format 2: sign with --format 2"
             )
