@@ -247,7 +247,7 @@ def test_well_signed_packages_that_no_device_takes():
 def test_a_later_parameter_asks_for_a_newer_tool():
     top = cbor2.loads(dataclasses.replace(PLAN, format=2).package().manifest.encode())
     install = cbor2.loads(top[20])
-    install[7][-304] = b"later"
+    install[7][-306] = b"later"
     with pytest.raises(api.PackageError, match="format-too-new"):
         Manifest.decode(cbor2.dumps({**top, 20: cbor2.dumps(install)}), 2)
 

@@ -2,16 +2,17 @@
 
 import os
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha3_256, shake_256
 
 from sign_update.areas.identity import Identity
 from sign_update.image.firmware import Firmware
-from sign_update.keys import PrivateKey, generate_key
+from sign_update.keys import PrivateKey, PublicKey, generate_key
 from sign_update.package import Package, Version, cipher
 from sign_update.package.proof import Record
 from sign_update.package.recipient import Recipient
+from sign_update.package.targets import Dependency
 from sign_update.package.version import product_ids
 from sign_update.trust.policy import Policy
 from sign_update.trust.signing import ReleasePlan
@@ -67,21 +68,33 @@ class KeyedProduct:
         version: str,
         size: int = 1000,
         *,
-        by: Sequence[int] = (0,),
-        revoke: Sequence[int] = (),
+        by: Sequence[int | PrivateKey] = (0,),
+        revoke: Sequence[int | PrivateKey] = (),
         header_size: int = 0x200,
         body: bytes | None = None,
+        target: int = 0,
+        needs: Mapping[int, str] | None = None,
+        add: Sequence[PublicKey] = (),
     ) -> ReleasePlan:
-        """A release of `body`, or else of `size` bytes. `by` and `revoke` are anchors' places."""
+        """A release of `body`, or else of `size` bytes.
+
+        `by` and `revoke` hold keys, or places in `signers`. `needs` gives versions by image.
+        """
         return ReleasePlan(
             Firmware(body or firmware(size, version), b"\xff" * header_size),
-            [self.signers[index] for index in by],
+            [self._key(each) for each in by],
             Version.parse(version),
             VENDOR,
             CLASS,
-            revoke=[self.signers[index].public.kid for index in revoke],
-            format=self.format,
+            revoke=[self._key(each).public.kid for each in revoke],
+            format=2 if target or needs or add else self.format,
+            target=target,
+            dependencies=[Dependency(n, Version.parse(v)) for n, v in (needs or {}).items()],
+            add=add,
         )
+
+    def _key(self, signer: int | PrivateKey) -> PrivateKey:
+        return self.signers[signer] if isinstance(signer, int) else signer
 
     def seal(self, release: ReleasePlan) -> Package:
         """The package that this product's devices take."""

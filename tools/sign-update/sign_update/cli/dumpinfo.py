@@ -17,6 +17,7 @@ from sign_update.image.memory import Memory, load_image
 from sign_update.package import Package
 from sign_update.package.describe import describe, diagnostic
 from sign_update.package.files import PackageFile
+from sign_update.package.targets import target_name
 
 
 @click.command("dumpinfo", cls=ImgtoolCommand)
@@ -107,7 +108,9 @@ def _rows(package: Package, facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Size", f"{package.size:,} bytes: {parts}, TLVs {len(package.tlv_area):,}"
     yield "Image digest", facts["image_digest"]
     if facts["target"]:
-        yield "Target", str(facts["target"])
+        yield "Target", target_name(facts["target"])
+    for needed in facts["dependencies"]:
+        yield "Needs", f"{target_name(needed['image'])} in version {needed['version']} or later"
     if package.format > 1:
         yield from _payload_rows(package)
     if recipient := facts["recipient"]:
@@ -125,4 +128,6 @@ def _rows(package: Package, facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield label, f"{signature['kid']} ({signature['algorithm']})"
     for kid in facts["revokes"]:
         yield "Revokes", kid
+    for anchor in facts["adds"]:
+        yield "Adds", f"{anchor['kid']} ({anchor['algorithm']})"
     yield "Verified", "no: `sign-update verify` does that"

@@ -18,7 +18,7 @@ _NO_TLVS = "a package has no TLVs but its digest and its envelope, so put the da
 _IN_PLACE = "leave it out: an image runs in place from the primary slot, so link it for that"
 _FLAGS = {
     "sign": {
-        "--non-bootable": "leave it out: every package is a bootable image",
+        "--non-bootable": "leave it out: only image 0 is started, so give another --target",
         "--custom-tlv --custom-tlv-file --boot-record": _NO_TLVS,
         "-L --load-addr -F --rom-fixed": _IN_PLACE,
         "--save-enctlv": "leave it out: no key is ever written to flash",
@@ -29,7 +29,6 @@ _FLAGS = {
         "-M --max-sectors": "leave it out: the journal is not in the trailer, which has one size",
         "--test": "use --pad, which asks for a trial unless --confirm is given",
         "--pad-sig": "leave it out: signatures have fixed sizes",
-        "-d --dependencies": "leave it out: a device has one image",
         "--max-align": "give the flash's largest write size as --align",
         "--public-key-format": "leave it out: `provision --trust` stores the keys",
         "--fix-sig --fix-sig-pubkey": "sign with --external KEY.pub, then use `attach`",

@@ -33,6 +33,12 @@ class Payloads(NamedTuple):
             )
         return cls(2 if compress or delta_from else format or 1, compress, delta_from)
 
+    def in_format_2(self, cause: str) -> "Payloads":
+        """For an option, `cause`, that format 1 cannot express."""
+        if typed("format") and self.format == 1:
+            raise click.UsageError(f"{cause} needs format 2, not 1.")
+        return self._replace(format=2)
+
     def narrowed(self, audience: str | None) -> "Payloads":
         """Without the settings that are meant for a product's other kinds of output."""
         bases = () if audience == "plain" and not typed("delta_from") else self.delta_from

@@ -41,6 +41,9 @@ def describe(package: Package) -> dict[str, Any]:
         "stored_digest": carried and carried.stored_digest.hex(),
         "image_size": manifest.size,
         "target": manifest.target,
+        "dependencies": [
+            {"image": each.image, "version": str(each.version)} for each in manifest.dependencies
+        ],
         "payload": package.number,
         "payloads": list(map(_payload, manifest.payloads)),
         "signatures": [
@@ -48,6 +51,10 @@ def describe(package: Package) -> dict[str, Any]:
             for each in package.signatures
         ],
         "revokes": [kid.hex() for kid in manifest.revoked],
+        "adds": [
+            {"algorithm": cose_name(each.algorithm), "kid": each.kid.hex()}
+            for each in manifest.added
+        ],
         "encrypted": package.encrypted,
         "recipient": package.recipient
         and {"algorithm": package.recipient.algorithm.name, "kid": package.recipient.kid.hex()},

@@ -7,14 +7,14 @@ from cbor2 import CBORTag
 
 from sign_update.errors import PackageError
 from sign_update.package import cbor
+from sign_update.package.anchors import MAX_ADDED, NewAnchor
 from sign_update.package.payload import MAX_PATCHES, PATCH_HEADER_SIZE, Payload
 from sign_update.package.proof import Fleet
 from sign_update.package.recipient import Recipient
+from sign_update.package.targets import APPLICATION, Dependency, why_not_allowed
 
 MAX_REVOKED = 8
 IV_SIZE = 16
-APPLICATION = 0
-"""The only target that is defined."""
 
 # Members of the manifest, and of its common part.
 _VERSION, _SEQUENCE, _COMMON, _VALIDATE, _INVOKE, _INSTALL = 1, 2, 3, 7, 9, 20
@@ -25,7 +25,7 @@ _TRY_EACH, _RUN_SEQUENCE = 15, 32
 _REPORT_ALL, _REPORT_FAILURE = 15, 2
 # Parameters. The negative ones are this profile's own.
 _VENDOR, _CLASS, _DIGEST, _SIZE, _ENCRYPTION, _SOURCE = 1, 2, 3, 14, 19, 22
-_REVOKED, _HEADER_SIZE, _CODING, _BASE = -300, -301, -302, -303
+_REVOKED, _HEADER_SIZE, _CODING, _BASE, _DEPENDENCIES, _ADDED = range(-300, -306, -1)
 
 _PRIMARY, _SECONDARY = 0, 1
 _COSE_ENCRYPT = 96
@@ -68,6 +68,8 @@ class Manifest:
     format: int = 1
     patches: tuple[Payload, ...] = ()
     target: int = APPLICATION
+    dependencies: tuple[Dependency, ...] = ()
+    added: tuple[NewAnchor, ...] = ()
 
     @property
     def payloads(self) -> tuple[Payload, ...]:
@@ -88,6 +90,8 @@ class Manifest:
             _SOURCE: _SECONDARY,
             **({_REVOKED: b"".join(self.revoked)} if self.revoked else {}),
             _HEADER_SIZE: self.header_size,
+            **_joined(_DEPENDENCIES, self.dependencies),
+            **_joined(_ADDED, self.added),
         }
         shared = _commands(
             (_SELECT, _PRIMARY),
@@ -143,12 +147,12 @@ class Manifest:
         if format > 1:
             listed = [cbor.decode(one)[1] for one in (stored if command == _TRY_EACH else listed)]
             [target] = common[_COMPONENTS][_PRIMARY][0]
-            if any(cbor.is_number(key, -(1 << 31), _BASE - 1) for key in copy):
+            if any(cbor.is_number(key, -(1 << 31), _ADDED - 1) for key in copy):
                 raise PackageError(
                     "format-too-new", "the manifest has a parameter that needs a newer sign-update"
                 )
         full = None if _CODING in listed[0] else listed.pop(0)
-        kids = copy[_REVOKED] if _REVOKED in copy else b""  # noqa: SIM401 (may not be a map)
+        kids = _bytes_in(copy, _REVOKED)
         return cls(
             sequence=top[_SEQUENCE],
             vendor_id=image[_VENDOR],
@@ -162,6 +166,8 @@ class Manifest:
             format=format,
             patches=tuple(_patch(number, each) for number, each in enumerate(listed, 1)),
             target=target,
+            dependencies=Dependency.decode_all(_bytes_in(copy, _DEPENDENCIES)),
+            added=NewAnchor.decode_all(_bytes_in(copy, _ADDED)),
         )
 
     def _in_range(self) -> bool:
@@ -176,12 +182,16 @@ class Manifest:
         )
 
     def _suits_format_1(self) -> bool:
-        return not self.patches and (not self.encryption or len(self.encryption.iv) == IV_SIZE)
+        later = self.patches or self.dependencies or self.added
+        return not later and (not self.encryption or len(self.encryption.iv) == IV_SIZE)
 
     def _suits_format_2(self) -> bool:
         return (
             not (self.encryption and self.encryption.iv)
             and PATCH_HEADER_SIZE <= self.header_size < self.size
+            and not why_not_allowed(self.dependencies, self.target)
+            and (self.target == APPLICATION or not (self.revoked or self.added))
+            and len({anchor.kid for anchor in self.added}) == len(self.added) <= MAX_ADDED
             and len(self.patches) <= MAX_PATCHES
             and all(
                 cbor.is_number(patch.stored_size, PATCH_HEADER_SIZE + 1, (1 << 32) - 1)
@@ -189,6 +199,17 @@ class Manifest:
                 for patch in self.patches
             )
         )
+
+
+def _joined(parameter: int, entries: tuple[Dependency | NewAnchor, ...]) -> dict[int, bytes]:
+    return {parameter: b"".join(entry.encode() for entry in entries)} if entries else {}
+
+
+def _bytes_in(parameters: Any, parameter: int) -> bytes:
+    """Empty if it is absent."""
+    if isinstance(parameters, dict) and isinstance(value := parameters.get(parameter, b""), bytes):
+        return value
+    raise ValueError("not a byte string")
 
 
 def _parameters(payload: Payload) -> dict[int, object]:
@@ -202,8 +223,8 @@ def _parameters(payload: Payload) -> dict[int, object]:
 
 def _patch(number: int, parameters: Any) -> Payload:
     digest = cbor.decode_digest(parameters[_DIGEST])
-    base = parameters[_BASE] if _BASE in parameters else None  # noqa: SIM401 (may not be a map)
-    if base is not None and not (isinstance(base, bytes) and len(base) == len(digest)):
+    base = _bytes_in(parameters, _BASE) or None
+    if base and len(base) != len(digest):
         raise ValueError("not a digest")
     return Payload(number, digest, parameters[_SIZE], parameters[_CODING], base)
 

@@ -7,7 +7,7 @@ from sign_update.errors import PackageError
 from sign_update.keys import PrivateKey
 from sign_update.layout.model import SlotPair, tlv_room
 from sign_update.package import Package
-from sign_update.package.manifest import APPLICATION
+from sign_update.package.targets import APPLICATION
 from sign_update.trust.features import Features
 from sign_update.trust.policy import History, Policy, Tally, short
 from sign_update.trust.verification import Verified, check_coding, check_stored, plain_body

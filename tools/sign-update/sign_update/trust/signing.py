@@ -11,12 +11,14 @@ from sign_update.image.firmware import Firmware
 from sign_update.keys import PublicKey, Signer, signatures
 from sign_update.layout import SlotPair
 from sign_update.package import Encryption, Manifest, Package, Signature, Version
+from sign_update.package.anchors import MAX_ADDED, NewAnchor
 from sign_update.package.container import FORMATS, apply_cipher, digest_of, make_header
 from sign_update.package.envelope import MAX_ENVELOPE_SIZE, MAX_SIGNATURES, Envelope
 from sign_update.package.manifest import IV_SIZE, MAX_REVOKED
 from sign_update.package.payload import MAX_PATCHES, PATCH_HEADER_SIZE, Patch, Payload
 from sign_update.package.proof import Fleet, Record
 from sign_update.package.recipient import CONTENT_KEY_SIZE, Recipient
+from sign_update.package.targets import APPLICATION, BOOTLOADER, Dependency, why_not_allowed
 from sign_update.package.version import product_ids
 from sign_update.trust.gate import Gate
 from sign_update.trust.policy import require_distinct_signers
@@ -44,6 +46,10 @@ class ReleasePlan:
     patches: Sequence[Patch] = ()
     full: bool = True
     """Whether the release also has the full payload."""
+    target: int = APPLICATION
+    dependencies: Sequence[Dependency] = ()
+    add: Sequence[PublicKey] = ()
+    """The signers that it adds to a device's anchors."""
 
     def __post_init__(self) -> None:
         product_ids(self.vid, self.cid)
@@ -66,6 +72,24 @@ class ReleasePlan:
                 "sign with a key that comes later in the devices' list"
             )
         self._check_payloads()
+        self._check_target()
+        self._check_added()
+
+    def _check_target(self) -> None:
+        if self.format == 1 and (self.target != APPLICATION or self.dependencies or self.add):
+            raise SignUpdateError("targets, dependencies and added signers need format 2")
+        if why := why_not_allowed(sorted(self.dependencies), self.target):
+            raise SignUpdateError(why)
+        if self.target != APPLICATION and (self.revoke or self.add):
+            raise SignUpdateError("only a release of the application can revoke or add signers")
+
+    def _check_added(self) -> None:
+        require_distinct_signers(self.add)
+        if len(self.add) > MAX_ADDED:
+            raise SignUpdateError(f"a release can add at most {MAX_ADDED} signers")
+        for key in self.add:
+            if key.kid in self.revoke:
+                raise SignUpdateError(f"the release would both add and revoke {key.source}")
 
     def _check_payloads(self) -> None:
         if self.format not in FORMATS:
@@ -84,6 +108,8 @@ class ReleasePlan:
         """
         if self.firmware.linked_at is not None:
             address = self.firmware.linked_at
+        if self.target == BOOTLOADER and any(base is not None for base in bases):
+            raise SignUpdateError("a bootloader cannot be sent as a delta, but can be compressed")
         size = len(self.firmware.header_space) + len(self.firmware.body)
         if self.max_size is not None and size > self.max_size:  # Say so before the slow part.
             raise SignUpdateError(
@@ -153,6 +179,9 @@ class ReleasePlan:
             revoked=tuple(dict.fromkeys(self.revoke)),
             format=self.format,
             patches=tuple(patches),
+            target=self.target,
+            dependencies=tuple(sorted(self.dependencies)),
+            added=tuple(map(NewAnchor.of, self.add)),
         )
         blanks = tuple(_blank(public_half(signer)) for signer in self.signers)
         packages = [Package(*file, Envelope(manifest, blanks, record)) for file in files]
@@ -177,7 +206,9 @@ def check_fit(
     slots: SlotPair | None = None,
 ) -> None:
     if len(package.envelope.encode()) > MAX_ENVELOPE_SIZE:
-        raise SignUpdateError("the envelope would be over its limit of 24 KiB: use fewer signers")
+        raise SignUpdateError(
+            "the envelope would be over its limit of 24 KiB: use or add fewer signers"
+        )
     if max_size is not None and package.size > max_size:
         raise SignUpdateError(
             f"the package is too large for the slot: it has {package.size:,} bytes, "
