@@ -12,6 +12,7 @@ FORMATS = 1,2
 DELTAS = 1
 RECEIPTS = 1
 ADD_TRUST = 1
+KEY_ON_DEVICE = 1
 BUDGET = 4
 VERSION = 0.0.0
 QUICK_BOOT =
@@ -30,7 +31,7 @@ help:
 	@echo '                  BOARD=$(BOARD) SIGNATURE=$(SIGNATURE) KEM=$(KEM) SHARES=$(SHARES)'
 	@echo '                  VERIFICATIONS=$(VERIFICATIONS) MODE=$(MODE) KERNELS=$(KERNELS) OPTIMIZE=$(OPTIMIZE)'
 	@echo '                  FORMATS=$(FORMATS) DELTAS=$(DELTAS) RECEIPTS=$(RECEIPTS)'
-	@echo '                  ADD_TRUST=$(ADD_TRUST) BUDGET=$(BUDGET) VERSION=$(VERSION)'
+	@echo '                  ADD_TRUST=$(ADD_TRUST) KEY_ON_DEVICE=$(KEY_ON_DEVICE) BUDGET=$(BUDGET) VERSION=$(VERSION)'
 	@echo '                  QUICK_BOOT=$(QUICK_BOOT) (0 or 1; if empty, 1 where the board locks the state)'
 	@echo 'make sbom       build/BOARD/bootloader.cdx.json: what that firmware links'
 	@echo 'make test       the linters and the tests'
@@ -63,7 +64,7 @@ firmware: build/.build-ready
 	  '-DETS_MODE=$(MODE)' '-DETS_KERNELS=$(KERNELS)' '-DETS_OPTIMIZE=$(OPTIMIZE)' \
 	  '-DETS_FORMATS=$(FORMATS)' '-DETS_DELTAS=$(DELTAS)' '-DETS_RECEIPTS=$(RECEIPTS)' \
 	  '-DETS_ADD_TRUST=$(ADD_TRUST)' '-DETS_BUDGET=$(BUDGET)' '-DETS_VERSION=$(VERSION)' \
-	  '-DETS_QUICK_BOOT=$(QUICK_BOOT)' >/dev/null
+	  '-DETS_KEY_ON_DEVICE=$(KEY_ON_DEVICE)' '-DETS_QUICK_BOOT=$(QUICK_BOOT)' >/dev/null
 	@cmake --build '$(OUT)' -- --quiet
 	@arm-none-eabi-size '$(OUT)/bootloader.elf'
 

@@ -34,6 +34,7 @@ ets_default(ETS_FORMATS "1,2") # the package formats that it installs
 ets_default(ETS_DELTAS 1)      # and compressed images; these three need format 2
 ets_default(ETS_RECEIPTS 1)
 ets_default(ETS_ADD_TRUST 1)
+ets_default(ETS_KEY_ON_DEVICE 1) # where the port can store a key
 ets_default(ETS_BUDGET 4) # failed decapsulations for each anchor; 0 for any number
 ets_default(ETS_VERSION 0.0.0) # of a bootloader that can replace itself
 if("${ETS_QUICK_BOOT}" STREQUAL "")
@@ -63,7 +64,7 @@ ets_require(VERIFICATIONS "${ETS_VERIFICATIONS}" 1 2 3 4)
 ets_require(MODE "${ETS_MODE}" swap overwrite)
 ets_require(PREPARED "${ETS_PREPARED}" 0 1)
 ets_require(FORMATS "${ETS_FORMATS}" 1 2 1,2)
-foreach(option DELTAS RECEIPTS ADD_TRUST QUICK_BOOT)
+foreach(option DELTAS RECEIPTS ADD_TRUST KEY_ON_DEVICE QUICK_BOOT)
   ets_require(${option} "${ETS_${option}}" 0 1)
 endforeach()
 if(NOT ETS_BUDGET MATCHES "^[0-9]+$" OR ETS_BUDGET GREATER 31)
@@ -80,6 +81,7 @@ endif()
 if(ETS_KEM STREQUAL none)
   set(ETS_RECEIPTS 0)
   set(ETS_BUDGET 0)
+  set(ETS_KEY_ON_DEVICE 0)
 endif()
 
 add_library(ets_config INTERFACE)
@@ -117,6 +119,15 @@ ets_add_features("${ETS_ADD_TRUST} << 5 | ${ETS_BUDGET} << 24")
 function(ets_state_is_locked)
   if(ETS_PORT_DECIDES_QUICK_BOOT)
     ets_add_features("1 << 3")
+  endif()
+endfunction()
+
+# A port calls this if its flash functions serve the identity and key areas, as ets/key_areas.h asks.
+function(ets_port_stores_key)
+  if(ETS_KEY_ON_DEVICE AND "kem" IN_LIST ETS_PARTS AND "store" IN_LIST ETS_PARTS)
+    ets_add_features("1 << 7")
+    ets_keygen_sources(ets_core)
+    ets_sources(ets_core "${ETS_KEM_DIR}/first_boot.c" "${ETS_ROOT}/bootloader/store/own_key.c")
   endif()
 endfunction()
 

@@ -15,6 +15,8 @@
 #define SHA3_SUFFIX 0x06U
 #define SHAKE_SUFFIX 0x1fU
 
+#define SHA3_512_RATE 72U
+
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;
@@ -128,5 +130,15 @@ void ets_sha3_256(uint8_t digest[32], const void *data, size_t size)
     ets_keccak_absorb(&sponge, data, size);
     finish(&sponge, SHA3_SUFFIX);
     ets_keccak_squeeze(&sponge, digest, 32);
+    ets_wipe(&sponge, sizeof sponge);
+}
+
+void ets_sha3_512(uint8_t digest[64], const void *data, size_t size)
+{
+    ets_keccak sponge;
+    init(&sponge, SHA3_512_RATE);
+    ets_keccak_absorb(&sponge, data, size);
+    finish(&sponge, SHA3_SUFFIX);
+    ets_keccak_squeeze(&sponge, digest, 64);
     ets_wipe(&sponge, sizeof sponge);
 }

@@ -22,5 +22,6 @@ void ets_shake_finish(ets_keccak *sponge);
 void ets_keccak_squeeze(ets_keccak *sponge, void *out, size_t size);
 
 void ets_sha3_256(uint8_t digest[32], const void *data, size_t size);
+void ets_sha3_512(uint8_t digest[64], const void *data, size_t size);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "crypto/keccak.h"
 #include "crypto/secure.h"
+#include "store/own_key.h"
 
 typedef struct {
     ets_verdict *verdict;
@@ -46,11 +47,10 @@ static ets_status check_recipient(const ets_identity *identity, const ets_packag
     if (manifest->fleet.depth != 0 && !in_fleet(&manifest->fleet)) {
         return ETS_ERR_FLEET_PROOF;
     }
-    if (manifest->recipient.alg != ETS_KEM ||
-        memcmp(manifest->recipient.kid, identity->device_kid, ETS_KID_SIZE) != 0) {
+    if (manifest->recipient.alg != ETS_KEM) {
         return ETS_ERR_RECIPIENT;
     }
-    return ETS_OK;
+    return ets_check_own_kid(identity, manifest->recipient.kid);
 }
 
 static bool is_incoming(ets_purpose purpose)

@@ -7,6 +7,7 @@
 #include "install/log.h"
 #include "install/primary.h"
 #include "install/trial.h"
+#include "kem/first_boot.h"
 #include "store/flash.h"
 #include "store/slots.h"
 
@@ -39,11 +40,22 @@ static bool in_swap(const ets_job *job)
            job->state.last.phase == ETS_PHASE_REVERTING;
 }
 
+/* A device that cannot make its key now still boots, and takes no update until it has one. */
+static void make_key_once(void)
+{
+    const ets_status status = ETS_KEY_ON_DEVICE ? ets_make_key_once() : ETS_OK;
+
+    if (status != ETS_OK) {
+        ets_log(ETS_LOG_POSTPONED, NULL, status);
+    }
+}
+
 /* The whole boot. */
 static ets_status run(ets_job *job)
 {
     ETS_TRY(ets_slots_check(job->slots));
     ETS_TRY(ets_state_load(&job->state));
+    make_key_once();
     if (!in_swap(job)) {
         ets_job_check_primary(job);
     }

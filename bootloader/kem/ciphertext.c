@@ -25,7 +25,7 @@ static inline __attribute__((always_inline)) void decompress(uint16_t *poly, con
     }
 }
 
-/* FIPS 203, algorithm 9. Each layer adds at most q, so the results are below 8 q. */
+/* FIPS 203, algorithm 9. Each layer adds at most q, so the results are below 9 q. */
 static void ntt(uint16_t *poly)
 {
     const uint32_t *zeta = &ets_zetas[1];
@@ -40,15 +40,20 @@ static void ntt(uint16_t *poly)
     }
 }
 
+__attribute__((noinline)) void ets_scaled_ntt(uint16_t poly[ETS_COEFFICIENTS], uint32_t factor)
+{
+    ntt(poly);
+    for (size_t i = 0; i < ETS_COEFFICIENTS; i++) {
+        poly[i] = (uint16_t)ets_times(poly[i], factor);
+    }
+}
+
 void ets_ciphertext_expand(ets_ciphertext *out, const uint8_t bytes[ETS_PKE_CIPHERTEXT_SIZE])
 {
     for (size_t row = 0; row < ETS_RANK; row++, bytes += ETS_U_POLY_SIZE) {
         uint16_t *const poly = out->u[row];
         decompress(poly, bytes, ETS_U_BITS);
-        ntt(poly);
-        for (size_t i = 0; i < ETS_COEFFICIENTS; i++) {
-            poly[i] = (uint16_t)ets_times(poly[i], ETS_FACTOR(MINUS_1_OVER_128));
-        }
+        ets_scaled_ntt(poly, ETS_FACTOR(MINUS_1_OVER_128));
     }
     decompress(out->v, bytes, ETS_V_BITS);
 }

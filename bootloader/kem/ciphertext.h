@@ -15,4 +15,8 @@ typedef struct {
 
 void ets_ciphertext_expand(ets_ciphertext *out, const uint8_t bytes[ETS_PKE_CIPHERTEXT_SIZE]);
 
+/* NTT(poly) times an ETS_FACTOR, from coefficients below 2 q to ones below q. It takes constant
+ * time, since key generation uses it on secrets. */
+void ets_scaled_ntt(uint16_t poly[ETS_COEFFICIENTS], uint32_t factor);
+
 #endif

@@ -4,6 +4,7 @@
 #include "crypto/keccak.h"
 #include "crypto/secure.h"
 #include "ets/port.h"
+#include "kem/keygen.h"
 #include "kem/scheme.h"
 
 #define HASH_SIZE 32U
@@ -51,8 +52,14 @@ static __attribute__((noinline)) ets_status use_key(ets_masked_bytes *out, const
                                                     const uint8_t *ciphertext, const uint8_t *hash,
                                                     ets_masks *masks)
 {
+    ets_own_key own;
+    if (ETS_KEY_ON_DEVICE) {
+        ETS_TRY(ets_own_key_find(&own));
+    }
+    const size_t start = ETS_KEY_ON_DEVICE ? own.cell * (size_t)ETS_KEY_CELL_SIZE : 0;
+
     ETS_TRY(check_token(token, hash));
-    const ets_key *key = ets_port_key();
+    const ets_key *key = (const void *)((const uint8_t *)ets_port_key() + start);
     const ets_status status = check_header(key);
     ets_port_hide_key();
     ETS_TRY(status);

@@ -99,6 +99,12 @@ static ETS_PASS void base_multiply(uint32_t *w, const ets_key_share *s, const et
     }
 }
 
+void ets_inner_product(uint32_t w[ETS_COEFFICIENTS], const ets_key_share *s,
+                       const ets_ciphertext *c, ets_masks *masks)
+{
+    ETS_ISOLATED(base_multiply(w, s, c, ets_shuffle(masks, ETS_PAIRS)));
+}
+
 /* Layer 1 to 7 of FIPS 203's algorithm 10, with all 128 butterflies in one shuffled order. The
  * coefficients are below 2^layer q before it, and below twice that after it. */
 static ETS_PASS void inverse_ntt_layer(uint32_t *w, uint32_t layer, const uint8_t *order)

@@ -12,4 +12,12 @@ function(ets_kem_sources target kem)
   endif()
 endfunction()
 
+# Adds key generation, with PQClean's sampler.
+function(ets_keygen_sources target)
+  set(pqclean "${ETS_PQCLEAN_DIR}/crypto_kem/ml-kem-768/clean")
+  ets_sources(${target} "${ETS_KEM_DIR}/keygen.c")
+  target_sources(${target} PRIVATE "${pqclean}/cbd.c")
+  set_property(SOURCE "${ETS_KEM_DIR}/keygen.c" APPEND PROPERTY INCLUDE_DIRECTORIES "${pqclean}")
+endfunction()
+
 ets_kem_sources(ets_core ${ETS_KEM})

@@ -4,7 +4,6 @@
 #include "ets/port.h"
 
 #define MAGIC 0x49535445U /* "ETSI" */
-#define VERSION 1U
 
 _Static_assert(sizeof(ets_identity) == 80 && sizeof(ets_anchor) == 52, "the stored layout");
 
@@ -17,10 +16,10 @@ static bool within_area(uint32_t offset, uint32_t size)
 
 ets_status ets_identity_check(const ets_identity *identity)
 {
-    if (identity->magic == MAGIC && identity->version > VERSION) {
+    if (identity->magic == MAGIC && identity->version > ETS_IDENTITY_VERSION) {
         return ETS_ERR_IDENTITY_TOO_NEW;
     }
-    if (identity->magic != MAGIC || identity->version != VERSION || identity->kem != ETS_KEM ||
+    if (identity->magic != MAGIC || identity->version == 0 || identity->kem != ETS_KEM ||
         identity->anchor_count > ETS_ANCHORS_MAX || identity->threshold == 0 ||
         identity->threshold > identity->anchor_count ||
         !within_area(sizeof *identity, identity->anchor_count * (uint32_t)sizeof(ets_anchor))) {

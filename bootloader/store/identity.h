@@ -5,9 +5,21 @@
 #include <stdint.h>
 
 #include "crypto/signature.h"
+#include "ets/config.h"
 #include "package/package.h"
 
 #define ETS_ANCHORS_MAX 8U
+
+/* The version for a device that makes its own key, and the latest that this build reads. */
+#define ETS_IDENTITY_WITH_CELLS 2U
+#define ETS_IDENTITY_VERSION (ETS_KEY_ON_DEVICE ? ETS_IDENTITY_WITH_CELLS : 1U)
+
+/* Where the device may store the key that it makes: see store/own_key.h. */
+typedef struct {
+    uint32_t offset; /* of the first cell in this area */
+    uint32_t count;
+    uint32_t erase; /* 1: there is one cell, in sectors of its own */
+} ets_key_cells;
 
 typedef struct {
     int32_t alg;
@@ -23,7 +35,10 @@ typedef struct {
     uint32_t version;
     uint8_t vendor_id[16];
     uint8_t class_id[16];
-    uint8_t device_kid[ETS_KID_SIZE];
+    union {
+        uint8_t device_kid[ETS_KID_SIZE]; /* in version 1 */
+        ets_key_cells cells;              /* in version 2 */
+    };
     int32_t kem;
     uint8_t anchor_count;
     uint8_t threshold;

@@ -200,8 +200,3 @@ ets_version ets_header_version(const uint8_t header[32])
     memcpy(&fields, header, sizeof fields);
     return fields.version;
 }
-
-const uint8_t *ets_device_kid(void)
-{
-    return ((const ets_identity *)ets_port_identity())->device_kid;
-}

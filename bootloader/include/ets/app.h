@@ -102,6 +102,16 @@ ets_version ets_header_version(const uint8_t header[32]);
 /* The 32-byte kid of the device key, which names this device in a fleet. Zeros without a key. */
 const uint8_t *ets_device_kid(void);
 
+typedef struct {
+    int32_t algorithm;    /* its COSE number */
+    const uint8_t *bytes; /* in flash, as FIPS 203 or X-Wing encodes it */
+    uint32_t size;
+} ets_device_key;
+
+/* The public half of the key that the device has made. ETS_ERR_KEY if it has made none yet, or was
+ * given its key at provisioning. */
+ETS_MUST_CHECK ets_status ets_device_public_key(ets_device_key *key);
+
 /* One of the places of the device's anchors, as the next boot will have them. */
 typedef struct {
     uint8_t kid[32];

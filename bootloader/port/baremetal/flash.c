@@ -5,6 +5,7 @@
 #include "cortex_m.h"
 #include "ecc.h"
 #include "ets/config.h"
+#include "ets/key_areas.h"
 #include "external_slot.h"
 #include "map.h"
 
@@ -30,10 +31,10 @@ const void *ets_port_identity(void)
     return (const void *)ETS_MAP_IDENTITY_ADDRESS;
 }
 
-/* The identity and the key are out of these functions' reach. */
-static bool within(ets_area area, uint32_t offset, size_t size)
+static bool within(ets_area area, uint32_t offset, size_t size, bool reading)
 {
-    if (area < ETS_AREA_STATE || area >= ETS_AREA_COUNT) {
+    if ((area < ETS_AREA_STATE && !ets_key_area_in_reach(area, reading)) ||
+        area >= ETS_AREA_COUNT) {
         return false;
     }
     const uint32_t limit = record.geometry.area[area].size;
@@ -45,7 +46,7 @@ static bool within(ets_area area, uint32_t offset, size_t size)
 
 ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
 {
-    if (!within(area, offset, size)) {
+    if (!within(area, offset, size, true)) {
         return ETS_ERR_FLASH;
     }
     if (EXTERNAL(area)) {
@@ -73,7 +74,7 @@ ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
 
 ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, size_t size)
 {
-    if (!within(area, offset, size) || (offset | size) % ETS_MAP_WRITE_SIZE != 0) {
+    if (!within(area, offset, size, false) || (offset | size) % ETS_MAP_WRITE_SIZE != 0) {
         return ETS_ERR_FLASH;
     }
     if (EXTERNAL(area)) {
@@ -84,7 +85,7 @@ ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, si
 
 ets_status ets_port_erase(ets_area area, uint32_t offset)
 {
-    if (!within(area, offset, 1) || offset % record.geometry.area[area].sector_size != 0) {
+    if (!within(area, offset, 1, false) || offset % record.geometry.area[area].sector_size != 0) {
         return ETS_ERR_FLASH;
     }
     const ets_extent *extent = &record.geometry.area[area];

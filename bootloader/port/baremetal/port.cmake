@@ -26,6 +26,7 @@ endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
   "${ETS_PORT_DIR}/generate_map.py" "${ETS_CPU_DIR}/mpu_regions.py")
 
+ets_port_stores_key()
 if(board_locks_state)
   ets_state_is_locked()
 endif()

@@ -83,6 +83,21 @@ static ets_status check_update(exchange *call)
     return status;
 }
 
+/* The word is the kid and then the public key, in hexadecimal. */
+static ets_status describe_key(exchange *call)
+{
+    static char text[2 * (32 + 1568) + 1];
+    const uint8_t *kid = ets_device_kid();
+    ets_device_key key;
+    const ets_status status = ets_device_public_key(&key);
+
+    for (size_t i = 0; i < 32 + key.size; i++) {
+        (void)snprintf(&text[2 * i], 3, "%02x", i < 32 ? kid[i] : key.bytes[i - 32]);
+    }
+    call->word = text;
+    return status;
+}
+
 static void perform(void *context)
 {
     exchange *call = context;
@@ -113,6 +128,9 @@ static void perform(void *context)
         break;
     case 's':
         call->status = describe_state(call);
+        break;
+    case 'y':
+        call->status = describe_key(call);
         break;
     case 'k':
         call->status = check_update(call);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ets/key_areas.h"
 #include "port/host/nor.h"
 
 static ets_nor nor;
@@ -45,6 +46,9 @@ bool ets_host_run(void (*work)(void *context), void *context)
     nor.random = nor.device->troubles.seed * 0x9e3779b97f4a7c15ULL;
     entropy_position = 0;
     fed = false;
+    if (ETS_KEY_ON_DEVICE) {
+        ets_key_areas_state = 0; /* as a reset clears it */
+    }
     if (setjmp(power_cut) != 0) {
         return false;
     }
@@ -65,9 +69,10 @@ static void require(bool condition, const char *rule)
     }
 }
 
-static uint32_t address_of(ets_area area, uint32_t offset, size_t size)
+static uint32_t address_of(ets_area area, uint32_t offset, size_t size, bool reading)
 {
-    require(area >= ETS_AREA_STATE && area < ETS_AREA_COUNT, "only the state and the slots");
+    require(area >= ETS_AREA_STATE || ets_key_area_in_reach(area, reading), "out of reach");
+    require(area < ETS_AREA_COUNT, "no such area");
     const ets_extent *extent = &nor.device->geometry.area[area];
 
     require(offset <= extent->size && size <= extent->size - offset, "outside its area");
@@ -115,7 +120,7 @@ ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
 {
     const ets_host_troubles *troubles = &nor.device->troubles;
     ets_host_counts *counts = &nor.device->counts;
-    const uint32_t address = address_of(area, offset, size);
+    const uint32_t address = address_of(area, offset, size, true);
 
     if (among(++counts->reads, troubles->read_fail_at, troubles->read_fail_count)) {
         return ETS_ERR_FLASH;
@@ -131,7 +136,7 @@ ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
 ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, size_t size)
 {
     const uint32_t unit = nor.device->geometry.write_size;
-    const uint32_t address = address_of(area, offset, size);
+    const uint32_t address = address_of(area, offset, size, false);
 
     require(size != 0 && size % unit == 0 && offset % unit == 0, "not whole write units");
     require((uintptr_t)data % 4 == 0, "unaligned data");
@@ -148,7 +153,7 @@ ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, si
 ets_status ets_port_erase(ets_area area, uint32_t offset)
 {
     const uint32_t size = nor.device->geometry.area[area].sector_size;
-    const uint32_t address = address_of(area, offset, size);
+    const uint32_t address = address_of(area, offset, size, false);
 
     require(offset % size == 0, "not the start of a sector");
     const bool torn = start_operation();
