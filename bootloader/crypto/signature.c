@@ -48,3 +48,13 @@ ets_status ets_signature_verify(const ets_public_key *key, const uint8_t *messag
     }
     return ETS_ERR_SIGNATURE;
 }
+
+size_t ets_signature_key_size(int32_t alg)
+{
+    for (size_t i = 0; i < sizeof algorithms / sizeof algorithms[0]; i++) {
+        if (alg == algorithms[i].alg) {
+            return algorithms[i].key_size;
+        }
+    }
+    return 0;
+}

@@ -73,9 +73,7 @@ static ets_status check_envelope(const gate_run *run, const ets_source *source,
     ets_package *package = run->package;
     const ets_identity *identity = ets_port_identity();
     const bool incoming = is_incoming(run->request.purpose);
-    ets_tally tally = {.identity = identity,
-                       .history = &run->state->history,
-                       .vouchers = ETS_QUICK_BOOT && !incoming ? run->state->notes : NULL};
+    ets_tally tally = {.state = run->state, .incoming = incoming};
     ets_sha256 hash;
 
     memset(findings, 0, sizeof *findings);
@@ -84,6 +82,9 @@ static ets_status check_envelope(const gate_run *run, const ets_source *source,
     const ets_status parsed =
         ets_package_parse(package, source, incoming ? &hash : NULL, ets_tally_signature, &tally);
     findings->fields.header = package->fields.header;
+    if (ETS_SELF_UPDATE) {
+        findings->fields.target = package->fields.target;
+    }
     ETS_TRY(parsed);
     ETS_TRY(ets_tally_judge(&tally, package, &findings->standing));
     if (memcmp(package->manifest.vendor_id, identity->vendor_id, sizeof identity->vendor_id) != 0) {

@@ -31,7 +31,7 @@ typedef struct {
 } ets_findings;
 
 typedef struct {
-    ets_findings findings;  /* after a refusal, only the header, and that unchecked */
+    ets_findings findings;  /* after a refusal, only the header and the target, unchecked */
     ets_token token;        /* sealed if the package is encrypted to this device */
     uint32_t seal;          /* each pass that succeeds adds its purpose */
     const ets_state *state; /* the one that the passes went by */

@@ -5,34 +5,38 @@
 #include "crypto/secure.h"
 #include "ets/config.h"
 #include "ets/port.h"
+#include "gate/new_anchors.h"
 
-/* The anchor that has this kid and is not revoked, or NULL. */
-static const ets_anchor *find_live(const ets_tally *tally, const uint8_t kid[ETS_KID_SIZE])
+#define NOBODY ETS_ANCHORS_MAX
+
+uint32_t ets_find_anchor(const ets_state *state, const uint8_t kid[ETS_KID_SIZE],
+                         ets_live_anchor *anchor)
 {
-    for (unsigned i = 0; i < tally->identity->anchor_count; i++) {
-        const ets_anchor *anchor = &tally->identity->anchors[i];
+    uint32_t place = 0;
 
-        if (memcmp(anchor->kid, kid, ETS_KID_SIZE) == 0) {
-            return tally->history->revoked >> i & 1U ? NULL : anchor;
-        }
+    while (place < NOBODY &&
+           !(ets_anchor_at(state, place, anchor) && memcmp(anchor->kid, kid, ETS_KID_SIZE) == 0)) {
+        place++;
     }
-    return NULL;
+    return place;
 }
 
-static ets_anchor_set set_of(const ets_tally *tally, const ets_anchor *anchor)
+/* A new bootloader may have dropped an anchor's algorithm. */
+static bool can_verify(const ets_live_anchor *anchor)
 {
-    return anchor == NULL ? 0 : 1U << (anchor - tally->identity->anchors);
+    return !ETS_SELF_UPDATE || ets_signature_key_size(anchor->key.alg) != 0;
 }
 
 /* Did an install see this anchor's signature on this manifest verify? */
-static bool vouched_for(const ets_note *vouchers, const ets_signature *signature,
-                        ets_anchor_set signer)
+static bool vouched_for(const ets_state *state, const ets_signature *signature, uint32_t place)
 {
     const uint8_t *digest = &signature->message[signature->message_size - ETS_SHA256_SIZE];
 
-    for (unsigned i = ETS_NOTE_NEW_VOUCHER; vouchers != NULL && i <= ETS_NOTE_OLD_VOUCHER; i++) {
-        if ((vouchers[i].number & signer) != 0 &&
-            memcmp(vouchers[i].value, digest, ETS_SHA256_SIZE) == 0) {
+    for (unsigned i = ETS_NOTE_NEW_VOUCHER; i <= ETS_NOTE_OLD_VOUCHER; i++) {
+        const ets_note *voucher = &state->notes[i];
+
+        if ((voucher->number >> place & 1U) != 0 &&
+            memcmp(voucher->value, digest, ETS_SHA256_SIZE) == 0) {
             return true;
         }
     }
@@ -42,83 +46,142 @@ static bool vouched_for(const ets_note *vouchers, const ets_signature *signature
 ets_status ets_tally_signature(void *tally, const ets_signature *signature)
 {
     ets_tally *self = tally;
-    const ets_anchor *anchor = find_live(self, signature->kid);
+    ets_live_anchor anchor;
+    const uint32_t place = ets_find_anchor(self->state, signature->kid, &anchor);
 
-    if (anchor == NULL) {
+    if (place == NOBODY || !can_verify(&anchor)) {
         return ETS_OK;
     }
-    if (signature->alg != anchor->alg) {
+    if (signature->alg != anchor.key.alg) {
         return ETS_ERR_SIGNATURE;
     }
-    if (!ETS_QUICK_BOOT || !vouched_for(self->vouchers, signature, set_of(self, anchor))) {
-        const ets_public_key key = ets_anchor_key(self->identity, anchor);
-
+    if (!ETS_QUICK_BOOT || self->incoming || !vouched_for(self->state, signature, place)) {
         ets_port_feed_watchdog();
-        ETS_TRY(ets_signature_verify(&key, signature->message, signature->message_size,
+        ETS_TRY(ets_signature_verify(&anchor.key, signature->message, signature->message_size,
                                      signature->bytes, signature->size));
     }
-    self->verified |= set_of(self, anchor);
+    self->verified |= 1U << place;
     return ETS_OK;
 }
 
-static ets_status check_signers(const ets_identity *identity, const ets_standing *standing)
+/* Some live anchors, as the policy sees them. */
+typedef struct {
+    uint32_t count;
+    bool classical;
+    uint32_t highest; /* the post-quantum one of the highest rank, or NOBODY */
+} census;
+
+static census census_of(const ets_state *state, ets_anchor_set anchors)
 {
-    unsigned count = 0;
-    bool classical = false;
-    bool post_quantum = false;
-    ets_anchor_set revocable = 0;
+    census found = {0, false, NOBODY};
 
-    for (unsigned i = 0; i < identity->anchor_count; i++) {
-        const int32_t alg = identity->anchors[i].alg;
+    for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
+        ets_live_anchor anchor;
 
-        if ((standing->signers >> i & 1U) == 0) {
+        if ((anchors >> place & 1U) == 0 || !ets_anchor_at(state, place, &anchor) ||
+            !can_verify(&anchor)) {
             continue;
         }
-        count++;
-        if (alg == ETS_ALG_ECDSA_P256 || alg == ETS_ALG_ED25519) {
-            classical = true;
-        } else {
-            post_quantum = true;
-            revocable = (1U << i) - 1U; /* so a stolen everyday key cannot revoke the spare */
+        found.count++;
+        if (!ets_is_post_quantum(anchor.key.alg)) {
+            found.classical = true;
+        } else if (!ETS_ADD_TRUST || found.highest == NOBODY ||
+                   ets_rank(state, place) > ets_rank(state, found.highest)) {
+            found.highest = place;
         }
     }
-    if ((standing->revokes & ~revocable) != 0) {
-        return ETS_ERR_REVOCATION;
+    return found;
+}
+
+static ets_status check_signers(const ets_state *state, ets_standing *standing)
+{
+    const ets_identity *identity = ets_port_identity();
+    const census signers = census_of(state, standing->signers);
+
+    /* So a stolen everyday key cannot revoke the spare. */
+    for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
+        if ((standing->revokes >> place & 1U) != 0 &&
+            (signers.highest == NOBODY ||
+             ets_rank(state, place) > ets_rank(state, signers.highest))) {
+            return ETS_ERR_REVOCATION;
+        }
     }
-    if (count < identity->threshold || !post_quantum || (identity->needs_classical && !classical)) {
+    if (signers.count < identity->threshold || signers.highest == NOBODY ||
+        (identity->needs_classical && !signers.classical)) {
         return ETS_ERR_POLICY;
     }
+    standing->authority = signers.highest;
     return ETS_OK;
 }
 
 /* The marks of revoked anchors do not count: a thief cannot block updates with a huge number. */
-static ets_status check_floor(const ets_history *history, ets_anchor_set revokes, uint64_t sequence)
+static uint64_t floor_of(const ets_state *state, ets_anchor_set revokes)
 {
-    for (unsigned i = 0; i < ETS_ANCHORS_MAX; i++) {
-        if (((history->revoked | revokes) >> i & 1U) == 0 && sequence < history->marks[i]) {
-            return ETS_ERR_ROLLBACK;
+    uint64_t floor = 0;
+
+    for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
+        if (!ets_is_revoked(state, place) && (revokes >> place & 1U) == 0 &&
+            floor < state->history.marks[place]) {
+            floor = state->history.marks[place];
         }
     }
-    return ETS_OK;
+    return floor;
+}
+
+/* A bootloader can read the device key and ignore any revocation. So only the one anchor that
+ * nobody can revoke may sign it, and one number serves as its floor. */
+static ets_status check_bootloader(const ets_state *state, const ets_standing *standing,
+                                   uint64_t sequence)
+{
+    const uint32_t *floor = state->notes[ETS_NOTE_BOOTLOADER].bootloader.sequence;
+
+    if (standing->authority != census_of(state, UINT32_MAX).highest) {
+        return ETS_ERR_NOT_ROOT;
+    }
+    return sequence < ((uint64_t)floor[1] << 32 | floor[0]) ? ETS_ERR_ROLLBACK : ETS_OK;
 }
 
 ets_status ets_tally_judge(const ets_tally *tally, const ets_package *package,
                            ets_standing *standing)
 {
+    const ets_state *state = tally->state;
     const ets_manifest *manifest = &package->manifest;
+    const ets_fields *fields = &package->fields;
+    ets_anchor_set named = 0;
 
-    ETS_RECHECK(tally->history->checksum, ets_history_checksum(tally->history));
+    ETS_RECHECK(state->history.checksum, ets_history_checksum(&state->history));
     if (tally->verified == 0) {
         return ETS_ERR_UNTRUSTED;
     }
     if (memcmp(manifest->digest, package->signed_digest, ETS_SHA256_SIZE) != 0) {
         return ETS_ERR_SIGNATURE;
     }
-    standing->revokes = 0;
     for (uint32_t i = 0; i < manifest->revocations; i++) {
-        standing->revokes |= set_of(tally, find_live(tally, manifest->revoked[i]));
+        ets_live_anchor anchor;
+
+        named |= 1U << ets_find_anchor(state, manifest->revoked[i], &anchor);
     }
+    named &= ~(1U << NOBODY);
+    standing->revokes = ETS_ADD_TRUST ? ets_with_all_they_added(state, named) : named;
     standing->signers = tally->verified & ~standing->revokes;
-    ETS_TRY(check_signers(tally->identity, standing));
-    return check_floor(tally->history, standing->revokes, package->fields.sequence);
+    ETS_TRY(check_signers(state, standing));
+
+    if (ets_is_bootloader(fields) && tally->incoming && ets_state_image(state) == 0) {
+        return check_bootloader(state, standing, fields->sequence);
+    }
+    if (ETS_FORMAT_2 && fields->target != ets_state_image(state)) {
+        return ETS_ERR_TARGET;
+    }
+    const uint64_t floor = floor_of(state, standing->revokes);
+
+    if (fields->sequence < floor) {
+        return ETS_ERR_ROLLBACK;
+    }
+    if (ETS_ADD_TRUST && manifest->new_anchor_count != 0) {
+        const ets_status status =
+            ets_judge_new_anchors(state, manifest, fields->sequence > floor, standing);
+
+        return tally->incoming ? status : ETS_OK;
+    }
+    return ETS_OK;
 }

@@ -1,3 +1,3 @@
 set(here "${CMAKE_CURRENT_LIST_DIR}")
 ets_sources(ets_core ${here}/gate.c ${here}/image.c ${here}/links.c ${here}/signers.c
-  ${here}/suits.c)
+  ${here}/new_anchors.c ${here}/suits.c)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "store/flash.h"
-#include "store/state.h"
 
 #define PATCH_CODING 1U /* docs/patch-format.md */
 
@@ -18,7 +17,31 @@ static bool patch_fits(const ets_fields *fields, const ets_payload *payload, ets
                ets_last_sector(slots.secondary);
 }
 
-ets_status ets_check_payload(const ets_fields *fields, const ets_payload *payload, ets_slots slots)
+uint32_t ets_bootloader_copies_offset(const ets_fields *fields, const ets_payload *payload,
+                                      ets_slots slots)
+{
+    const uint32_t staged = payload->coding != 0 ? fields->image_size : 0;
+
+    return ets_slots_staging_offset(slots, payload->stored_size + fields->shape.tlvs) +
+           ets_round_up(staged, ets_slots_stride(slots));
+}
+
+uint32_t ets_bootloader_copy_room(ets_slots slots)
+{
+    return ets_round_up(ets_extent_of(ETS_AREA_BOOTLOADER)->size, ets_slots_stride(slots));
+}
+
+static bool bootloader_fits(const ets_fields *fields, const ets_payload *payload, ets_slots slots)
+{
+    return fields->image_size - fields->image_header_size <=
+               ets_extent_of(ETS_AREA_BOOTLOADER)->size &&
+           ets_bootloader_copies_offset(fields, payload, slots) +
+                   2 * ets_bootloader_copy_room(slots) <=
+               ets_last_sector(slots.secondary);
+}
+
+ets_status ets_check_payload(const ets_state *state, const ets_fields *fields,
+                             const ets_payload *payload, ets_slots slots)
 {
     if (!ETS_FORMAT_1 && !ets_is_format_2(fields)) {
         return ETS_ERR_FORMAT;
@@ -31,7 +54,13 @@ ets_status ets_check_payload(const ets_fields *fields, const ets_payload *payloa
             return ETS_ERR_TOO_LARGE;
         }
     }
-    return ets_state_fits(fields) ? ETS_OK : ETS_ERR_TOO_LARGE;
+    if (ets_is_bootloader(fields)) {
+        if (!bootloader_fits(fields, payload, slots)) {
+            return ETS_ERR_TOO_LARGE;
+        }
+        return payload->has_base ? ETS_ERR_BASE : ETS_OK;
+    }
+    return ets_state_fits(state, fields) ? ETS_OK : ETS_ERR_TOO_LARGE;
 }
 
 ets_status ets_base_digest(uint8_t digest[ETS_SHA256_SIZE], ets_slots slots,
@@ -39,12 +68,8 @@ ets_status ets_base_digest(uint8_t digest[ETS_SHA256_SIZE], ets_slots slots,
 {
     const ets_flash_source body =
         ets_flash_source_at(slots.primary, running->header, running->body);
-    ets_sha256 hash;
 
-    ets_sha256_init(&hash);
-    const ets_status status = ets_source_hash(&hash, &body.source, 0, running->body);
-    ets_sha256_final(&hash, digest);
-    return status;
+    return ets_source_digest(digest, &body.source);
 }
 
 ets_status ets_check_base(const ets_payload *payload, const uint8_t digest[ETS_SHA256_SIZE])

@@ -7,30 +7,19 @@
 #include "install/formats.h"
 #include "store/flash.h"
 
-static ets_status digest_primary(uint8_t digest[ETS_SHA256_SIZE], const ets_job *job, uint32_t from,
-                                 uint32_t to)
-{
-    const ets_flash_source primary = ets_flash_source_at(job->slots.primary, 0, to);
-    ets_sha256 hash;
-
-    ets_sha256_init(&hash);
-    const ets_status status = ets_source_hash(&hash, &primary.source, from, to);
-    ets_sha256_final(&hash, digest);
-    return status;
-}
-
 /* An earlier try may have shown an outsider this part of the backup. If a fault turned this erase
  * on the primary slot, the same keystream would now meet another text. */
 static ets_status erase_again(const ets_job *job, uint32_t from, uint32_t to)
 {
+    const ets_flash_source text = ets_flash_source_at(job->slots.primary, from, to - from);
     uint8_t digests[2][ETS_SHA256_SIZE];
-    ets_status status = digest_primary(digests[0], job, from, to);
+    ets_status status = ets_source_digest(digests[0], &text.source);
 
     if (status == ETS_OK) {
         status = ets_flash_erase(job->slots.secondary, from, to);
     }
     if (status == ETS_OK) {
-        status = digest_primary(digests[1], job, from, to);
+        status = ets_source_digest(digests[1], &text.source);
     }
     if (status == ETS_OK) {
         status = ets_recheck(ets_equal(digests[0], digests[1], sizeof digests[0]), true);

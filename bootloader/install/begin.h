@@ -6,7 +6,8 @@
 
 /* Gates the package, decapsulates it, stages it if it is a patch, and opens the journal. Only
  * staging erases anything before all of that has succeeded, and never the package or the primary
- * slot. `claim` gets the version that the header states, even after a refusal. */
+ * slot. `claim` gets the version that the header states, even after a refusal. For a new
+ * bootloader it ends as ets_self_update_order() does. */
 ETS_MUST_CHECK ets_status ets_begin(ets_job *job, bool permanent, ets_version *claim);
 
 /* Only an image that has just passed the gate is saved. Zeros if there is none. */

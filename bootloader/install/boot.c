@@ -6,16 +6,13 @@
 #include "install/install.h"
 #include "install/log.h"
 #include "install/primary.h"
+#include "install/records.h"
+#include "install/self_update.h"
+#include "install/set.h"
 #include "install/trial.h"
 #include "kem/first_boot.h"
 #include "store/flash.h"
 #include "store/slots.h"
-
-/* Tells sign-update what this bootloader takes. docs/stored-formats.md gives its bytes. */
-static const struct {
-    char magic[12];
-    uint32_t bits;
-} feature_record = {"etsboot\0opt", ETS_FEATURES};
 
 /* Ends the swap or the trial that an earlier boot began, if any. */
 static ets_status finish_open_work(ets_job *job)
@@ -34,10 +31,20 @@ static ets_status finish_open_work(ets_job *job)
     }
 }
 
-static bool in_swap(const ets_job *job)
+/* With one image: ends what was begun, and installs what is requested. */
+static ets_status work(ets_job *job)
 {
-    return job->state.last.phase == ETS_PHASE_INSTALLING ||
-           job->state.last.phase == ETS_PHASE_REVERTING;
+    if (!ets_job_in_swap(job)) {
+        ets_job_check_primary(job);
+    }
+    ETS_TRY(finish_open_work(job));
+    return job->state.last.phase == ETS_PHASE_IDLE ? ets_install_pending(job) : ETS_OK;
+}
+
+static ets_status load(ets_job *job)
+{
+    ETS_TRY(ets_slots_check(job->slots));
+    return ets_state_load(&job->state);
 }
 
 /* A device that cannot make its key now still boots, and takes no update until it has one. */
@@ -53,16 +60,18 @@ static void make_key_once(void)
 /* The whole boot. */
 static ets_status run(ets_job *job)
 {
-    ETS_TRY(ets_slots_check(job->slots));
-    ETS_TRY(ets_state_load(&job->state));
-    make_key_once();
-    if (!in_swap(job)) {
-        ets_job_check_primary(job);
-    }
+    const ets_status loaded = load(job);
 
-    ets_status status = finish_open_work(job);
-    if (status == ETS_OK && job->state.last.phase == ETS_PHASE_IDLE) {
-        status = ets_install_pending(job);
+    if (ETS_SELF_UPDATE && ets_self_update_resume(job, loaded) == ETS_ERR_UNFINISHED) {
+        return ETS_ERR_UNFINISHED;
+    }
+    ETS_TRY(loaded);
+    make_key_once();
+    const ets_status status = ETS_IMAGES > 1 ? ets_set_work(job) : work(job);
+
+    /* Stage 0 has work to do, or a set is only partly in place. */
+    if ((ETS_SELF_UPDATE || ETS_IMAGES > 1) && status == ETS_ERR_UNFINISHED) {
+        return status;
     }
 
     /* Work that could not be done waits for the next boot. A good image runs meanwhile, unless
@@ -70,7 +79,7 @@ static ets_status run(ets_job *job)
     if (status != ETS_OK) {
         ets_log(ETS_LOG_POSTPONED, NULL, status);
     }
-    if (in_swap(job) || (job->primary_status != ETS_OK && ets_transient(status))) {
+    if (ets_job_in_swap(job) || (job->primary_status != ETS_OK && ets_transient(status))) {
         return ETS_ERR_UNFINISHED;
     }
     /* A fault could have turned a later erase on the image, so its check must come last. */
@@ -85,17 +94,27 @@ ets_status ets_boot(ets_image *image)
     ets_job job = {.slots = ETS_APPLICATION_SLOTS, .primary_status = ETS_ERR_UNFINISHED};
 
     if (ETS_FEATURES != 1) {
-        __asm__ volatile("" : : "r"(&feature_record)); /* so that the linker keeps it */
+        __asm__ volatile("" : : "r"(&ets_features)); /* so that the linker keeps it */
     }
     memset(image, 0, sizeof *image);
     const ets_status status = run(&job);
     ets_job_close_keys(&job);
 
+    if (ETS_SELF_UPDATE || ETS_IMAGES > 1) {
+        ets_log_target(0);
+    }
+    if (ETS_SELF_UPDATE && status == ETS_ERR_UNFINISHED) {
+        ets_log(ETS_LOG_RESTARTING, NULL, ETS_OK);
+        return status;
+    }
     if (status != ETS_OK) {
         ets_log(ETS_LOG_NO_IMAGE, NULL, status);
         return ets_transient(status) ? ETS_ERR_UNFINISHED : status;
     }
     const ets_fields *fields = &job.primary.findings.fields;
+    if (ETS_IMAGES > 1) {
+        ETS_RECHECK(fields->target, 0);
+    }
     *image = (ets_image){fields->shape.header, fields->shape.body, fields->header.version,
                          job.primary.seal};
     ets_log(ETS_LOG_BOOTING, &image->version, ETS_OK);

@@ -49,6 +49,9 @@ ets_status ets_copy(ets_job *job, const ets_copy_plan *plan)
     job->primary_status = ETS_ERR_UNFINISHED;
     memset(&job->primary, 0, sizeof job->primary);
 
+    /* Only the first step can have been begun before. */
+    bool untried = plan->fresh;
+
     for (uint32_t step = job->state.last.step; step <= last_step; step++) {
         const uint32_t from = step / 2 * stride;
         const uint32_t to =
@@ -60,11 +63,12 @@ ets_status ets_copy(ets_job *job, const ets_copy_plan *plan)
             continue;
         }
         for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status == ETS_ERR_FLASH; attempt++) {
-            status = step == last_step ? write_last_sector(job, plan)
-                                       : move_stride(job, plan, step, from, to,
-                                                     plan->fresh && attempt == 0, changes);
+            status = step == last_step
+                         ? write_last_sector(job, plan)
+                         : move_stride(job, plan, step, from, to, untried && attempt == 0, changes);
         }
         ETS_TRY(status);
+        untried = true;
         if (ETS_FORMAT_2 && plan->finish_step != NULL && step != last_step) {
             plan->finish_step(plan->image, step);
         }

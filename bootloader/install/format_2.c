@@ -4,7 +4,6 @@
 
 #include "install/backup.h"
 #include "install/formats.h"
-#include "payload/stream.h"
 
 typedef struct swap swap;
 
@@ -96,18 +95,16 @@ static void finish_step(const ets_source *image, uint32_t step)
     }
 }
 
-/* The image comes from the package, or from where a patch's result was staged. */
-static void open_reader(ets_stream_reader *reader, ets_job *job)
+void ets_format_2_open_image(ets_stream_reader *reader, ets_job *job, const ets_shape *shape,
+                             const ets_note *staged)
 {
-    const ets_note *staged = &job->state.notes[ETS_NOTE_STAGED];
     const bool is_staged = staged->number != 0;
     ets_chain *chain = &reader->chain;
 
-    reader->shape = &job->state.journal.new_shape;
+    reader->shape = shape;
     chain->area = job->slots.secondary;
     chain->base = is_staged ? staged->number : ets_slots_update_offset(job->slots);
     chain->total = chain->end.number = ets_body_end(reader->shape);
-    chain->start = chain->reached = job->state.notes[ETS_NOTE_UPDATE_LINK];
     chain->links = &job->links;
     memcpy(chain->end.value,
            is_staged ? staged->value : job->update.findings.fields.payload.stored_digest,
@@ -125,7 +122,9 @@ ets_status ets_format_2_swap(ets_job *job, ets_copy_plan *plan)
         .reader.piece = (uint8_t *)self.piece,
     };
 
-    open_reader(&self.reader, job);
+    ets_format_2_open_image(&self.reader, job, &job->state.journal.new_shape,
+                            &job->state.notes[ETS_NOTE_STAGED]);
+    self.reader.chain.start = self.reader.chain.reached = job->state.notes[ETS_NOTE_UPDATE_LINK];
     if (!ETS_OVERWRITE) {
         self.backup = (swap_source){{read_encrypted, UINT32_MAX}, &self};
         ets_stream_writer_open(&self.writer, &job->vault, ETS_BACKUP_STREAM,

@@ -3,7 +3,6 @@
 
 #include "install/backup.h"
 #include "install/formats.h"
-#include "payload/stream.h"
 
 /* Secret. */
 typedef struct {
@@ -40,13 +39,10 @@ __attribute__((noinline)) static ets_status check_digest(ets_job *job, uint32_t 
 {
     plain_backup self;
     uint8_t digest[ETS_SHA256_SIZE];
-    ets_sha256 hash;
 
     open_backup(&self, job, saved);
-    ets_sha256_init(&hash);
-    const ets_status status =
-        ets_source_hash(&hash, &self.old.source, 0, ets_body_end(self.reader.shape));
-    ets_sha256_final(&hash, digest);
+    self.old.source.limit = ets_body_end(self.reader.shape);
+    const ets_status status = ets_source_digest(digest, &self.old.source);
     const bool genuine = !self.reader.chain.spoiled &&
                          ets_equal(digest, job->state.journal.old_digest, sizeof digest);
 

@@ -3,6 +3,7 @@
 #define ETS_INSTALL_FORMATS_H
 
 #include "install/copy.h"
+#include "payload/stream.h"
 
 /* Gives `plan` the new image and the encrypted old one, and carries it out. */
 ETS_MUST_CHECK ets_status ets_format_1_swap(ets_job *job, ets_copy_plan *plan);
@@ -18,5 +19,10 @@ ETS_MUST_CHECK ets_status ets_format_2_restore(ets_job *job);
 
 /* Readies the job's links for an update's body. */
 void ets_format_2_reset_links(ets_job *job);
+
+/* Opens `reader`, which is zeros but for its piece, on the update's image: the package's, or the
+ * staged one if there is that note. */
+void ets_format_2_open_image(ets_stream_reader *reader, ets_job *job, const ets_shape *shape,
+                             const ets_note *staged);
 
 #endif

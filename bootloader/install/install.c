@@ -7,6 +7,7 @@
 #include "install/begin.h"
 #include "install/formats.h"
 #include "install/primary.h"
+#include "install/self_update.h"
 #include "install/trial.h"
 #include "store/flash.h"
 #include "store/trailer.h"
@@ -93,8 +94,14 @@ ets_status ets_install_pending(ets_job *job)
     if (status == ETS_OK) {
         return settle(job, swap(job, ets_shape_to_save(job), fresh));
     }
+    if (ETS_SELF_UPDATE && status == ETS_ERR_UNFINISHED) {
+        return status;
+    }
     if (job->primary_status != ETS_OK && ets_transient(status)) {
         return status; /* a refusal would erase a sector of the only package that is left */
+    }
+    if (asked && ets_is_bootloader(&job->update.findings.fields)) {
+        return ets_self_update_conclude(job, ETS_ACTION_REFUSED, &claim, status);
     }
     return asked ? ets_job_refuse(job, &claim, status) : ETS_OK;
 }

@@ -1,5 +1,7 @@
 #include "install/job.h"
 
+#include <string.h>
+
 #include "crypto/secure.h"
 #include "install/log.h"
 #include "store/flash.h"
@@ -65,14 +67,20 @@ ets_status ets_job_overlay(const ets_job *job, uint32_t offset, uint8_t *out, si
     return overlay_copy(job, ets_body_end(shape), ets_package_size(shape), offset, out, size);
 }
 
-static ets_status unlock_once(ets_job *job)
+ets_status ets_job_gate_copy(ets_job *job, ets_package *package)
 {
     const ets_state_source copy = ets_state_copy(&job->state);
     const ets_gate_request request = {{&copy.source, NULL}, ETS_FOR_ENVELOPE, NULL};
+
+    ETS_TRY(ets_job_gate(job, &job->update, package, &request));
+    return ets_recheck(job->update.seal, ETS_SEAL(ETS_FOR_ENVELOPE));
+}
+
+static ets_status unlock_once(ets_job *job)
+{
     ets_package package;
 
-    ETS_TRY(ets_job_gate(job, &job->update, &package, &request));
-    ETS_RECHECK(job->update.seal, ETS_SEAL(ETS_FOR_ENVELOPE));
+    ETS_TRY(ets_job_gate_copy(job, &package));
     return ets_job_open_keys(job, &package, &job->state.journal);
 }
 
@@ -124,6 +132,21 @@ __attribute__((noinline)) static void add_running_image(ets_history *history, co
                     running->standing.revokes);
 }
 
+/* The new keys are taken from the journal's copy, so that must be of the running image. */
+static void change_anchors(ets_job *job)
+{
+    const ets_findings *running = &job->primary.findings;
+    const ets_findings *copy = &job->update.findings;
+    ets_standing standing = running->standing;
+
+    standing.adds_at = copy->standing.adds_at;
+    standing.adds &= copy->standing.adds;
+    if (memcmp(running->manifest_digest, copy->manifest_digest, ETS_SHA256_SIZE) != 0) {
+        standing.adds = 0;
+    }
+    ets_anchors_change(&job->state, &standing);
+}
+
 ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, ets_status error)
 {
     ets_history history = job->state.history;
@@ -143,6 +166,10 @@ ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, et
         record.sequence = running->fields.sequence;
         record.signers = (uint8_t)running->standing.signers;
         record.revokes = (uint8_t)running->standing.revokes;
+        if (ETS_ADD_TRUST) {
+            change_anchors(job);
+            history = job->state.history;
+        }
         add_running_image(&history, job);
     }
     if (ETS_RECEIPTS && ETS_IN_FORMAT_2(job) &&

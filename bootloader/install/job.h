@@ -25,6 +25,7 @@ typedef struct {
         ets_vault vault;
     };
     ets_links links; /* of the body that is being read */
+    uint32_t set;    /* with several images: the number of ETS_NOTE_SET for the next install */
 } ets_job;
 
 /* The format of the update in hand, which is also that of its backup. It is a constant in a build
@@ -50,6 +51,9 @@ void ets_job_close_keys(ets_job *job);
 ETS_MUST_CHECK ets_status ets_job_overlay(const ets_job *job, uint32_t offset, uint8_t *out,
                                           size_t size);
 
+/* Passes the journal's copy through the gate, into the job's `update`. */
+ETS_MUST_CHECK ets_status ets_job_gate_copy(ets_job *job, ets_package *package);
+
 /* Passes the journal's copy through the gate, and decapsulates it. `phase` must be the device's. */
 ETS_MUST_CHECK ets_status ets_job_unlock(ets_job *job, ets_phase phase);
 
@@ -60,9 +64,15 @@ ETS_MUST_CHECK ets_status ets_job_resume(ets_job *job, ets_phase phase);
 ETS_MUST_CHECK ets_status ets_job_advance(ets_job *job, uint32_t step);
 
 /* Records a phase with the outcome for the update in hand, and logs it. A success that leaves the
- * device idle commits the primary image's marks and revocations in the same record. */
+ * device idle commits the primary image's marks, revocations and new anchors in the same record. */
 ETS_MUST_CHECK ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action,
                                            ets_status error);
+
+static inline bool ets_job_in_swap(const ets_job *job)
+{
+    return job->state.last.phase == ETS_PHASE_INSTALLING ||
+           job->state.last.phase == ETS_PHASE_REVERTING;
+}
 
 /* Records the refusal of an update, and withdraws the request for it. */
 ETS_MUST_CHECK ets_status ets_job_refuse(ets_job *job, const ets_version *version,

@@ -11,11 +11,15 @@ typedef enum {
     ETS_LOG_DECAPSULATED,
     ETS_LOG_POSTPONED,
     ETS_LOG_NO_IMAGE,
+    ETS_LOG_RESTARTING,
     ETS_LOG_BOOTING,
 } ets_log_event;
 
 /* Logs "etsboot: EVENT VERSION: ERROR", less the version if NULL and the error if ETS_OK.
  * `sign-update simulate` reads these lines. */
 void ets_log(ets_log_event event, const ets_version *version, ets_status error);
+
+/* With a stage 0 or several images: says which target the versions of the next lines are of. */
+void ets_log_target(uint32_t target);
 
 #endif

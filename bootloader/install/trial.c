@@ -16,7 +16,7 @@ static ets_status conclude(ets_job *job, ets_action action, ets_status error)
 }
 
 /* The revert cannot be done. What is in the primary slot stays, with no mark raised for it. */
-static ets_status give_up(ets_job *job, ets_status error)
+ets_status ets_trial_give_up(ets_job *job, ets_status error)
 {
     if (ets_transient(error)) {
         return error;
@@ -57,17 +57,31 @@ static ets_status finish_revert(ets_job *job)
         /* The secondary slot read differently than when it was checked. A revert does not consume
          * the backup, so it can start afresh if that is still good. */
         status = start_revert(job, why);
-        return status == ETS_OK ? ETS_ERR_UNFINISHED : give_up(job, status);
+        return status == ETS_OK ? ETS_ERR_UNFINISHED : ets_trial_give_up(job, status);
     }
     ETS_TRY(status);
     return conclude(job, ETS_ACTION_REVERTED, why);
 }
 
+/* An image that had no predecessor loses its header and its trailer. */
+static ets_status discard(ets_job *job, ets_status why)
+{
+    const uint32_t last = ets_last_sector(job->slots.primary);
+
+    job->primary_status = ETS_ERR_NO_PACKAGE;
+    ETS_TRY(ets_flash_erase(job->slots.primary, 0, 1));
+    ETS_TRY(ets_flash_erase(job->slots.primary, last, last + 1));
+    return conclude(job, ETS_ACTION_REVERTED, why);
+}
+
 ets_status ets_revert(ets_job *job, ets_status why)
 {
+    if (ets_state_image(&job->state) != 0 && job->state.journal.old_shape.body == 0) {
+        return discard(job, why);
+    }
     const ets_status status = start_revert(job, why);
 
-    return status == ETS_OK ? finish_revert(job) : give_up(job, status);
+    return status == ETS_OK ? finish_revert(job) : ets_trial_give_up(job, status);
 }
 
 ets_status ets_revert_resume(ets_job *job)
@@ -80,7 +94,44 @@ ets_status ets_revert_resume(ets_job *job)
     if (!ets_transient(status)) {
         ets_job_check_primary(job); /* the chip's own flash is damaged, which no outsider can do */
     }
-    return give_up(job, status);
+    return ets_trial_give_up(job, status);
+}
+
+/* Not inlined, so that the package is on the stack only here. */
+__attribute__((noinline)) static ets_status gate_copy(ets_job *job)
+{
+    ets_package package;
+
+    return ets_job_gate_copy(job, &package);
+}
+
+ets_status ets_trial_confirm(ets_job *job)
+{
+    if (ETS_ADD_TRUST && job->primary.findings.standing.adds != 0) {
+        ets_status status = ETS_ERR_FAULT;
+
+        /* The new keys are in the copy. One glitch must not lose them; lasting damage does. */
+        for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status != ETS_OK; attempt++) {
+            status = gate_copy(job);
+        }
+        if (ets_transient(status)) {
+            return status;
+        }
+        if (status != ETS_OK) {
+            job->update.findings.standing.adds = 0;
+        }
+    }
+    return ets_job_conclude(job, ETS_PHASE_IDLE, ETS_ACTION_CONFIRMED, ETS_OK);
+}
+
+ets_status ets_trial_revert(ets_job *job, ets_status why)
+{
+    const ets_status status = ets_job_unlock(job, ETS_PHASE_TRIAL);
+
+    if (status != ETS_OK) {
+        return ets_trial_give_up(job, status);
+    }
+    return ets_revert(job, job->primary_status == ETS_OK ? why : job->primary_status);
 }
 
 ets_status ets_trial_end(ets_job *job)
@@ -90,12 +141,7 @@ ets_status ets_trial_end(ets_job *job)
     if (image_ok == ETS_FIELD_UNKNOWN || ets_transient(job->primary_status)) {
         return ETS_ERR_FLASH;
     }
-    if (image_ok == ETS_FIELD_SET && job->primary_status == ETS_OK) {
-        return ets_job_conclude(job, ETS_PHASE_IDLE, ETS_ACTION_CONFIRMED, ETS_OK);
-    }
-    const ets_status why =
-        job->primary_status == ETS_OK ? ETS_ERR_NOT_CONFIRMED : job->primary_status;
-    const ets_status status = ets_job_unlock(job, ETS_PHASE_TRIAL);
-
-    return status == ETS_OK ? ets_revert(job, why) : give_up(job, status);
+    return image_ok == ETS_FIELD_SET && job->primary_status == ETS_OK
+               ? ets_trial_confirm(job)
+               : ets_trial_revert(job, ETS_ERR_NOT_CONFIRMED);
 }

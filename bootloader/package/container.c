@@ -145,3 +145,13 @@ ets_status ets_source_hash(ets_sha256 *hash, const ets_source *source, uint32_t 
     ets_wipe(buffer, sizeof buffer);
     return status;
 }
+
+ets_status ets_source_digest(uint8_t digest[ETS_SHA256_SIZE], const ets_source *source)
+{
+    ets_sha256 hash;
+
+    ets_sha256_init(&hash);
+    const ets_status status = ets_source_hash(&hash, source, 0, source->limit);
+    ets_sha256_final(&hash, digest);
+    return status;
+}

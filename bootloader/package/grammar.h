@@ -37,12 +37,15 @@ enum { /* parameters */
     PLAIN_PREFIX = -301,
     CODING = -302,
     BASE_DIGEST = -303,
+    DEPENDENCIES = -304,
+    NEW_ANCHORS = -305,
 };
 
 void ets_read_envelope(ets_reader *reader, ets_package *package, ets_signature_handler *handler,
                        void *context);
 void ets_read_manifest(ets_reader *reader, ets_package *package);
 void ets_read_payloads(ets_reader *reader, ets_package *package);
+void ets_read_later_parameters(ets_reader *reader, ets_package *package, uint32_t count);
 void ets_read_encryption_info(ets_reader *reader, ets_package *package);
 void ets_read_fleet_record(ets_reader *reader, ets_package *package);
 

@@ -36,16 +36,8 @@ uint32_t ets_read_digest_and_size(ets_reader *reader, uint8_t digest[ETS_SHA256_
     return ets_read_head(reader, ETS_CBOR_UINT);
 }
 
-/* Refuses, by a name of its own, what the format has room for and this build does not know. */
-static void refuse_as(ets_reader *reader, ets_status error)
-{
-    if (reader->status == ETS_OK) {
-        reader->status = error;
-    }
-}
-
 /* [[target, h'00'], [target, h'01']]: an image's two slots. */
-static void read_components(ets_reader *reader, const ets_fields *fields)
+static void read_components(ets_reader *reader, ets_fields *fields)
 {
     uint8_t target[2] = {0};
 
@@ -58,10 +50,9 @@ static void read_components(ets_reader *reader, const ets_fields *fields)
         ets_read_bytes(reader, &slot, 1);
         ets_require(reader, slot == expected);
     }
-    if (ets_is_format_2(fields) && target[PRIMARY] != 0 && target[PRIMARY] == target[SECONDARY]) {
-        refuse_as(reader, ETS_ERR_TARGET);
-    }
-    ets_require(reader, (target[PRIMARY] | target[SECONDARY]) == 0);
+    fields->target = target[PRIMARY];
+    ets_require(reader, target[PRIMARY] == target[SECONDARY] &&
+                            (target[PRIMARY] == 0 || ets_is_format_2(fields)));
 }
 
 static void read_shared_sequence(ets_reader *reader, ets_package *package)
@@ -146,10 +137,11 @@ static void read_copy_parameters(ets_reader *reader, ets_package *package)
     ets_require(reader, label == PLAIN_PREFIX);
     read_header_size(reader, fields);
 
-    if (ets_is_format_2(fields) && count > known && ets_read_int(reader) < BASE_DIGEST) {
-        refuse_as(reader, ETS_ERR_TOO_NEW);
+    if (ets_is_format_2(fields) && count >= known) {
+        ets_read_later_parameters(reader, package, count - known);
+    } else {
+        ets_require(reader, count == known);
     }
-    ets_require(reader, count == known);
 }
 
 /* Format 1's one payload. */

@@ -21,6 +21,9 @@
 #define ETS_REVOCATIONS_MAX 8U
 #define ETS_FLEET_DEPTH_MAX 24U
 #define ETS_PATCHES_MAX 9U
+#define ETS_IMAGES_MAX 4U
+#define ETS_BOOTLOADER_TARGET 255U
+#define ETS_NEW_ANCHORS_MAX 4U
 
 /* MCUboot's image header. All targets are little-endian, so this is its layout. */
 typedef struct {
@@ -36,6 +39,15 @@ typedef struct {
 
 _Static_assert(sizeof(ets_header) == ETS_HEADER_SIZE, "the header has no padding");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stored formats are read as structs");
+
+/* A later version gives a higher number. */
+static inline uint64_t ets_version_order(const ets_version *version)
+{
+    const uint32_t high =
+        (uint32_t)version->major << 24 | (uint32_t)version->minor << 16 | version->revision;
+
+    return (uint64_t)high << 32 | version->build;
+}
 
 /* The sizes of a package's three parts. */
 typedef struct {
@@ -63,6 +75,19 @@ typedef struct {
     uint8_t base_digest[ETS_SHA256_SIZE];
 } ets_payload;
 
+/* An image's dependencies. A build for one image can meet none, and keeps no versions. */
+typedef struct {
+    uint32_t images; /* bit n for image n */
+    ets_version least[ETS_IMAGES];
+} ets_needs;
+
+/* How an anchor starts in a manifest, and in the state area. Its raw key follows. */
+typedef struct {
+    int32_t alg;
+    uint8_t kid[ETS_KID_SIZE];
+    uint32_t key_size;
+} ets_new_anchor;
+
 /* What the installer needs to know of a package. */
 typedef struct {
     ets_header header;
@@ -75,6 +100,8 @@ typedef struct {
     uint8_t wrapped_key[40];
     uint32_t image_header_size; /* as installed; only a patch's `shape` differs */
     uint32_t image_size;
+    uint32_t target;
+    ets_needs needs;
 } ets_fields;
 
 static inline bool ets_is_format_2(const ets_fields *fields)
@@ -85,6 +112,11 @@ static inline bool ets_is_format_2(const ets_fields *fields)
 static inline bool ets_is_patch(const ets_fields *fields)
 {
     return ETS_FORMAT_2 && fields->header.payload != 0;
+}
+
+static inline bool ets_is_bootloader(const ets_fields *fields)
+{
+    return ETS_SELF_UPDATE && fields->target == ETS_BOOTLOADER_TARGET;
 }
 
 /* The header and the shape that a patch's image has once it is installed. */
@@ -125,6 +157,9 @@ typedef struct {
     ets_recipient recipient;
     ets_fleet_proof fleet;
     ets_payload payloads[ETS_ROOM_FOR(ETS_FORMAT_2, 1 + ETS_PATCHES_MAX)]; /* by number */
+    uint32_t new_anchor_count;
+    uint32_t new_anchors_at; /* their offset in the TLV area */
+    ets_new_anchor new_anchors[ETS_ROOM_FOR(ETS_ADD_TRUST, ETS_NEW_ANCHORS_MAX)];
 } ets_manifest;
 
 typedef struct {
@@ -159,5 +194,9 @@ void ets_shape_impose(const ets_shape *shape, uint32_t offset, uint8_t *data, si
 /* Feeds bytes `from` to `to` of a source to `hash`. They may be plain firmware. */
 ETS_MUST_CHECK ets_status ets_source_hash(ets_sha256 *hash, const ets_source *source, uint32_t from,
                                           uint32_t to);
+
+/* SHA-256 of all of a source. */
+ETS_MUST_CHECK ets_status ets_source_digest(uint8_t digest[ETS_SHA256_SIZE],
+                                            const ets_source *source);
 
 #endif

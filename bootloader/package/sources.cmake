@@ -1,6 +1,6 @@
 set(here "${CMAKE_CURRENT_LIST_DIR}")
 ets_sources(ets_core ${here}/reader.c ${here}/container.c ${here}/envelope.c ${here}/manifest.c
-  ${here}/payloads.c ${here}/recipient.c)
+  ${here}/parameters.c ${here}/payloads.c ${here}/recipient.c)
 
 set(tinycbor "${ETS_TINYCBOR_DIR}/src")
 target_sources(ets_core PRIVATE ${tinycbor}/cborparser.c)

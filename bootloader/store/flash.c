@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "crypto/secure.h"
-#include "ets/config.h"
 #include "store/layout.h"
 
-#define AREAS 8U /* a power of two, so that no faulty area leads out of the array */
+#define AREAS 16U /* a power of two, so that no faulty area leads out of the array */
 
 static uint32_t changes;
 static uint32_t changes_by_area[AREAS];

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "ets/config.h"
 #include "ets/port.h"
 #include "ets/source.h"
 
@@ -38,7 +39,9 @@ static inline uint32_t ets_round_up(uint32_t value, uint32_t unit)
 
 static inline const ets_extent *ets_extent_of(ets_area area)
 {
-    return &ets_port_geometry()->area[area];
+    return (ETS_SELF_UPDATE || ETS_IMAGES > 1) && area >= ETS_AREA_COUNT
+               ? &ets_port_more_areas()->area[area - ETS_AREA_COUNT]
+               : &ets_port_geometry()->area[area];
 }
 
 /* ets_flash_copy() moves at most so many bytes at a time. */

@@ -23,3 +23,14 @@ void ets_history_add(ets_history *history, uint64_t sequence, ets_anchor_set sig
     }
     history->checksum += ets_history_checksum(history);
 }
+
+void ets_history_forget(ets_history *history, ets_anchor_set anchors)
+{
+    history->checksum -= ets_history_checksum(history);
+    for (unsigned i = 0; i < ETS_ANCHORS_MAX; i++) {
+        if ((anchors >> i & 1) != 0) {
+            history->marks[i] = 0;
+        }
+    }
+    history->checksum += ets_history_checksum(history);
+}

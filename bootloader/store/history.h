@@ -25,4 +25,7 @@ uint32_t ets_history_checksum(const ets_history *history);
 void ets_history_add(ets_history *history, uint64_t sequence, ets_anchor_set signers,
                      ets_anchor_set revokes);
 
+/* Takes the marks of these anchors back to 0. A wrong checksum stays wrong. */
+void ets_history_forget(ets_history *history, ets_anchor_set anchors);
+
 #endif

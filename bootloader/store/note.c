@@ -41,7 +41,8 @@ ets_note_set ets_notes_present(const ets_note *notes)
     return kinds;
 }
 
-ets_status ets_notes_write(uint32_t offset, const ets_note *notes, ets_note_set kinds)
+ets_status ets_notes_write(ets_area area, uint32_t offset, const ets_note *notes,
+                           ets_note_set kinds)
 {
     for (uint32_t kind = 0; kind < ETS_NOTE_KINDS; kind++) {
         if ((kinds >> kind & 1U) == 0) {
@@ -54,18 +55,18 @@ ets_status ets_notes_write(uint32_t offset, const ets_note *notes, ets_note_set 
         memcpy(stored.start, notes[kind].value, sizeof stored.start);
         memcpy(stored.end, &notes[kind].value[sizeof stored.start], sizeof stored.end);
         stored.crc = ets_crc32(&stored, offsetof(stored_note, crc));
-        ETS_TRY(ets_flash_program(ETS_AREA_STATE, offset, &stored, sizeof stored));
+        ETS_TRY(ets_flash_program(area, offset, &stored, sizeof stored));
         offset += sizeof stored;
     }
     return ETS_OK;
 }
 
-ets_status ets_note_read(uint32_t offset, ets_note *note, ets_note_kind kind)
+ets_status ets_note_read(ets_area area, uint32_t offset, ets_note *note, ets_note_kind kind)
 {
     stored_note stored;
 
     memset(note, 0, sizeof *note);
-    ETS_TRY(ets_flash_read_anyway(ETS_AREA_STATE, offset, &stored, sizeof stored));
+    ETS_TRY(ets_flash_read_anyway(area, offset, &stored, sizeof stored));
     if (stored.first_half == FIRST_HALF + kind &&
         stored.crc == ets_crc32(&stored, offsetof(stored_note, crc))) {
         note->number = stored.number;

@@ -5,11 +5,12 @@
 #include "store/layout.h"
 
 /* What store/layout.h asks for, from the variables `geometry` and `slots`. */
-#define AREA_STATE ETS_AREA_STATE
+#define AREA_STATE (ETS_IMAGES > 1 ? (ets_area)(slots.primary - 1) : ETS_AREA_STATE)
 #define AREA_PRIMARY slots.primary
 #define AREA_SECONDARY slots.secondary
-#define ETS_SIZE(name) geometry->area[AREA_##name].size
-#define ETS_SECTOR_SIZE(name) geometry->area[AREA_##name].sector_size
+#define EXTENT(which) (ETS_IMAGES > 1 ? ets_extent_of(which) : &geometry->area[which])
+#define ETS_SIZE(name) EXTENT(AREA_##name)->size
+#define ETS_SECTOR_SIZE(name) EXTENT(AREA_##name)->sector_size
 #define ETS_WRITE_SIZE(name) geometry->write_size
 
 #define REQUIRE(condition, reason) \
@@ -22,6 +23,7 @@ ets_status ets_slots_check(ets_slots slots)
     const ets_geometry *geometry = ets_port_geometry();
 
     ETS_LAYOUT_RULES(REQUIRE)
+    REQUIRE(ETS_SIZE(STATE) == geometry->area[ETS_AREA_STATE].size, "every state area has one size")
     return geometry->erased_value == 0xff || geometry->erased_value == 0x00 ? ETS_OK
                                                                             : ETS_ERR_GEOMETRY;
 }

@@ -11,8 +11,10 @@ typedef struct {
     ets_area secondary; /* holds an update, and after a swap the backup */
 } ets_slots;
 
-/* The application's pair. Only the entry points of ets/boot.h and ets/app.h name it. */
-#define ETS_APPLICATION_SLOTS ((ets_slots){ETS_AREA_PRIMARY, ETS_AREA_SECONDARY})
+/* An image's pair. Only the entry points of ets/boot.h and ets/app.h name one. */
+#define ETS_SLOTS_OF(image) \
+    ((ets_slots){ETS_AREA_OF(image, ETS_AREA_PRIMARY), ETS_AREA_OF(image, ETS_AREA_SECONDARY)})
+#define ETS_APPLICATION_SLOTS ETS_SLOTS_OF(0)
 
 /* ETS_ERR_GEOMETRY unless the port's geometry keeps the rules of store/layout.h. */
 ETS_MUST_CHECK ets_status ets_slots_check(ets_slots slots);

@@ -58,8 +58,9 @@ typedef struct {
 
 _Static_assert(sizeof(ets_bank_header) == 160 && sizeof(ets_record) == 32, "the stored layout");
 
-/* Has no padding, so that two can be compared as bytes. */
-typedef struct {
+/* One image's state area. Has no padding, so that two can be compared as bytes. */
+typedef struct ets_state ets_state;
+struct ets_state {
     ets_history history;
     ets_record last;
     ets_journal journal;
@@ -69,10 +70,29 @@ typedef struct {
     ets_status loaded; /* ETS_OK once all of it is read: half a log must not be written back */
     ets_note_set unsaved;
     ets_note notes[ETS_NOTE_KINDS];
-} ets_state;
+    uint32_t image;
+    uint32_t anchor_at[ETS_ANCHORS_MAX]; /* each added anchor's offset in the area */
+    /* For an image other than the application, the application's state, which has the anchors. */
+    ets_state *main;
+};
 
-/* Reads the area ETS_VERIFICATIONS times, since the rollback floor comes from it. */
+static inline uint32_t ets_state_image(const ets_state *state)
+{
+    return ETS_IMAGES > 1 ? state->image : 0;
+}
+
+static inline ets_area ets_state_area(const ets_state *state)
+{
+    return ETS_AREA_OF(ets_state_image(state), ETS_AREA_STATE);
+}
+
+#define ETS_MAIN_STATE(state) (ets_state_image(state) != 0 ? (state)->main : (state))
+
+/* Reads the application's area ETS_VERIFICATIONS times, since the rollback floor comes from it. */
 ETS_MUST_CHECK ets_status ets_state_load(ets_state *state);
+
+/* The same for another image, which goes by the anchors of `main`. */
+ETS_MUST_CHECK ets_status ets_state_load_other(ets_state *state, uint32_t image, ets_state *main);
 
 /* Sets a note, which takes effect with the next record. */
 static inline void ets_state_note(ets_state *state, ets_note_kind kind, const ets_note *note)
@@ -85,8 +105,12 @@ static inline void ets_state_note(ets_state *state, ets_note_kind kind, const et
  * the device, as far as is known. */
 ETS_MUST_CHECK ets_status ets_state_append(ets_state *state, const ets_record *record);
 
-/* The same for a record that may raise marks and revoke anchors. `history` is what it must lead to,
- * worked out apart from the record. If it does not, nothing is written: ETS_ERR_FAULT. */
+/* Writes the notes that have been set, with the last record once more. */
+ETS_MUST_CHECK ets_status ets_state_save_notes(ets_state *state);
+
+/* ets_state_append() for a record that may raise marks and revoke anchors. `history` is what it
+ * must lead to, worked out apart from the record. If it does not, nothing is written:
+ * ETS_ERR_FAULT. */
 ETS_MUST_CHECK ets_status ets_state_commit(ets_state *state, const ets_record *record,
                                            const ets_history *history);
 
@@ -98,7 +122,7 @@ ETS_MUST_CHECK ets_status ets_state_begin(ets_state *state, const ets_journal *j
                                           const ets_record *record);
 
 /* Has a bank room for a journal of this package? */
-bool ets_state_fits(const ets_fields *fields);
+bool ets_state_fits(const ets_state *state, const ets_fields *fields);
 
 /* The journal's copy, by offsets in the package: only the first 32 bytes and the TLVs can be read.
  * It follows the state from bank to bank. */
@@ -120,8 +144,14 @@ static inline ets_status ets_record_error(const ets_record *record)
     return record->error == 0 ? ETS_OK : (ets_status)record->error;
 }
 
-/* Shared by state_read.c and state_write.c. */
+/* Shared by state_read.c, state_write.c and anchors.c. */
 uint32_t ets_bank_size(void);
+
+static inline uint32_t ets_tail_size(const ets_state *state)
+{
+    return ETS_ADD_TRUST ? state->notes[ETS_NOTE_PLACES].number : 0;
+}
+
 uint32_t ets_copy_size(const ets_shape *shape);
 uint32_t ets_log_start(const ets_shape *shape);
 void ets_bank_history(ets_history *history, const ets_bank_header *header);

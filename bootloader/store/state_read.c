@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "crypto/secure.h"
+#include "store/anchors.h"
 #include "store/crc32.h"
 #include "store/flash.h"
 #include "store/state.h"
@@ -20,12 +21,17 @@ uint32_t ets_log_start(const ets_shape *shape)
     return ets_round_up(sizeof(ets_bank_header) + ets_copy_size(shape), sizeof(ets_record));
 }
 
-bool ets_state_fits(const ets_fields *fields)
+bool ets_state_fits(const ets_state *state, const ets_fields *fields)
 {
     /* With room for one record only, every step would cost a bank's erase. */
-    const uint32_t records = ets_is_format_2(fields) ? 24 : 8;
+    uint32_t room = (ets_is_format_2(fields) || ETS_IMAGES > 1 ? 24 : 8) * sizeof(ets_record);
 
-    return ets_log_start(&fields->shape) + records * sizeof(ets_record) <= ets_bank_size();
+    if (ETS_NOTES) {
+        const ets_note_set lasting = ets_notes_present(state->notes) & ~(1U << ETS_NOTE_FAILURES);
+
+        room += ets_notes_size(lasting >> ETS_NOTE_PLACES) + ets_tail_size(state);
+    }
+    return ets_log_start(&fields->shape) + room <= ets_bank_size();
 }
 
 void ets_bank_history(ets_history *history, const ets_bank_header *header)
@@ -43,25 +49,25 @@ void ets_record_apply(ets_history *history, const ets_record *record)
 }
 
 /* Reads a header or a record, both of which end in their CRC. ETS_ERR_STATE: it is not whole. */
-static ets_status read_checked(uint32_t offset, void *out, size_t size)
+static ets_status read_checked(ets_area area, uint32_t offset, void *out, size_t size)
 {
     uint32_t crc;
 
-    ETS_TRY(ets_flash_read(ETS_AREA_STATE, offset, out, size));
+    ETS_TRY(ets_flash_read(area, offset, out, size));
     memcpy(&crc, (const uint8_t *)out + size - sizeof crc, sizeof crc);
     return crc == ets_crc32(out, size - sizeof crc) ? ETS_OK : ETS_ERR_STATE;
 }
 
 /* The same for a record. Notes are most of some logs, so no CRC is spent on them. */
-static ets_status read_record(uint32_t offset, ets_record *record)
+static ets_status read_record(ets_area area, uint32_t offset, ets_record *record)
 {
     if (ETS_NOTES) {
-        ETS_TRY(ets_flash_read(ETS_AREA_STATE, offset, record, sizeof *record));
+        ETS_TRY(ets_flash_read(area, offset, record, sizeof *record));
         if (ets_is_half_a_note(record->image)) {
             return ETS_ERR_STATE;
         }
     }
-    return read_checked(offset, record, sizeof *record);
+    return read_checked(area, offset, record, sizeof *record);
 }
 
 /* Updates where the last note of each kind is, for a record at `offset`. */
@@ -78,15 +84,17 @@ static ets_status read_notes(ets_state *state, const uint32_t places[ETS_NOTE_KI
 {
     for (unsigned kind = 0; kind < ETS_NOTE_KINDS; kind++) {
         if (places[kind] != 0 && places[kind] < state->next) {
-            ETS_TRY(ets_note_read(state->bank + places[kind], &state->notes[kind], kind));
+            ETS_TRY(ets_note_read(ets_state_area(state), state->bank + places[kind],
+                                  &state->notes[kind], kind));
         }
     }
-    return ETS_OK;
+    return ETS_ADD_TRUST ? ets_anchors_locate(state) : ETS_OK;
 }
 
 /* Builds the state from a bank's header and log. ETS_ERR_STATE if the log has no whole record yet.
  */
-static ets_status replay(ets_state *state, uint32_t bank, const ets_bank_header *header)
+static ets_status replay(ets_state *state, uint32_t image, uint32_t bank,
+                         const ets_bank_header *header)
 {
     uint32_t places[ETS_NOTE_KINDS] = {0};
     ets_status found = ETS_ERR_STATE;
@@ -99,11 +107,12 @@ static ets_status replay(ets_state *state, uint32_t bank, const ets_bank_header 
     state->journal = header->journal;
     state->generation = header->generation;
     state->bank = bank;
+    state->image = image;
 
     for (state->next = ets_log_start(&header->journal.new_shape); state->next < ets_bank_size();
          state->next += sizeof(ets_record)) {
         ets_record record;
-        const ets_status status = read_record(bank + state->next, &record);
+        const ets_status status = read_record(ets_state_area(state), bank + state->next, &record);
 
         if (ets_transient(status)) {
             return status; /* skipping a record that may be good could lower the floor */
@@ -123,13 +132,15 @@ static ets_status replay(ets_state *state, uint32_t bank, const ets_bank_header 
     return ETS_NOTES && found == ETS_OK ? read_notes(state, places) : found;
 }
 
-__attribute__((noinline)) static ets_status load_once(ets_state *state)
+__attribute__((noinline)) static ets_status load_once(ets_state *state, uint32_t image)
 {
+    const ets_area area = ETS_AREA_OF(image, ETS_AREA_STATE);
     ets_bank_header headers[2];
     bool valid[2];
 
     for (unsigned i = 0; i < 2; i++) {
-        const ets_status status = read_checked(i * ets_bank_size(), &headers[i], sizeof headers[i]);
+        const ets_status status =
+            read_checked(area, i * ets_bank_size(), &headers[i], sizeof headers[i]);
 
         if (ets_transient(status)) {
             return status;
@@ -148,26 +159,41 @@ __attribute__((noinline)) static ets_status load_once(ets_state *state)
     ets_status status = ETS_ERR_STATE;
 
     if (valid[newer]) {
-        status = replay(state, newer * ets_bank_size(), &headers[newer]);
+        status = replay(state, image, newer * ets_bank_size(), &headers[newer]);
     }
     if (status == ETS_ERR_STATE && valid[older]) {
-        status = replay(state, older * ets_bank_size(), &headers[older]);
+        status = replay(state, image, older * ets_bank_size(), &headers[older]);
     }
     return status;
 }
 
-ets_status ets_state_load(ets_state *state)
+static ets_status load(ets_state *state, uint32_t image)
 {
-    ETS_TRY(load_once(state));
+    ETS_TRY(load_once(state, image));
     for (unsigned pass = 1; pass < ETS_VERIFICATIONS; pass++) {
         ets_state again;
 
-        ETS_RECHECK(load_once(&again), ETS_OK);
+        ETS_RECHECK(load_once(&again, image), ETS_OK);
         ETS_RECHECK(memcmp(state, &again, sizeof again), 0);
     }
     state->loaded = ETS_OK;
     return ETS_OK;
 }
+
+ets_status ets_state_load(ets_state *state)
+{
+    return load(state, 0);
+}
+
+#if ETS_IMAGES > 1
+ets_status ets_state_load_other(ets_state *state, uint32_t image, ets_state *main)
+{
+    ETS_TRY(load(state, image));
+    state->main = main;
+    ets_anchors_follow_main(state);
+    return ETS_OK;
+}
+#endif
 
 static ets_status read_copy(const ets_source *source, uint32_t offset, uint8_t *out, size_t size)
 {
@@ -182,8 +208,8 @@ static ets_status read_copy(const ets_source *source, uint32_t offset, uint8_t *
     if (offset + size > ets_copy_size(shape)) {
         return ETS_ERR_STATE;
     }
-    return ets_flash_read(ETS_AREA_STATE, state->bank + (uint32_t)sizeof(ets_bank_header) + offset,
-                          out, size);
+    return ets_flash_read(ets_state_area(state),
+                          state->bank + (uint32_t)sizeof(ets_bank_header) + offset, out, size);
 }
 
 ets_state_source ets_state_copy(const ets_state *state)

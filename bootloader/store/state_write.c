@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "crypto/secure.h"
+#include "store/anchors.h"
 #include "store/crc32.h"
 #include "store/flash.h"
 #include "store/state.h"
@@ -72,12 +73,13 @@ static ets_status write_record(const ets_state *state, const ets_record *record,
     ets_record stored = *record;
 
     if (ETS_NOTES) {
-        ETS_TRY(ets_notes_write(offset, state->notes, state->unsaved));
+        ETS_TRY(ets_notes_write(ets_state_area(state), offset, state->notes, state->unsaved));
     }
     stored.notes = (uint16_t)state->unsaved;
     stored.crc = ets_crc32(&stored, offsetof(ets_record, crc));
     ETS_TRY(recheck_record(state, &stored, meant));
-    return ets_flash_program(ETS_AREA_STATE, offset + unsaved_size(state), &stored, sizeof stored);
+    return ets_flash_program(ets_state_area(state), offset + unsaved_size(state), &stored,
+                             sizeof stored);
 }
 
 static ets_status write_header(const ets_state *state, const ets_history *meant)
@@ -95,14 +97,14 @@ static ets_status write_header(const ets_state *state, const ets_history *meant)
     header.crc = ets_crc32(&header, offsetof(ets_bank_header, crc));
     ets_bank_history(&history, &header);
     ETS_TRY(recheck_history(&history, meant));
-    return ets_flash_program(ETS_AREA_STATE, state->bank, &header, sizeof header);
+    return ets_flash_program(ets_state_area(state), state->bank, &header, sizeof header);
 }
 
 static ets_status check_copy(const ets_state *state, const uint8_t *fingerprint)
 {
     const uint32_t size = ets_copy_size(&state->journal.new_shape);
     const ets_flash_source copy =
-        ets_flash_source_at(ETS_AREA_STATE, state->bank + COPY_OFFSET, size);
+        ets_flash_source_at(ets_state_area(state), state->bank + COPY_OFFSET, size);
     uint8_t digest[ETS_SHA256_SIZE];
     ets_sha256 hash;
 
@@ -114,10 +116,10 @@ static ets_status check_copy(const ets_state *state, const uint8_t *fingerprint)
 }
 
 /* Checks the erase, since a record left from the bank's last use would be read as a new one. */
-static ets_status erase_bank(uint32_t bank)
+static ets_status erase_bank(const ets_state *state)
 {
-    ETS_TRY(ets_flash_erase(ETS_AREA_STATE, bank, bank + ets_bank_size()));
-    return ets_flash_check_blank(ETS_AREA_STATE, bank, ets_bank_size());
+    ETS_TRY(ets_flash_erase(ets_state_area(state), state->bank, state->bank + ets_bank_size()));
+    return ets_flash_check_blank(ets_state_area(state), state->bank, ets_bank_size());
 }
 
 /* What a new bank is to hold. */
@@ -133,11 +135,14 @@ static ets_status write_bank(const ets_state *state, const bank_contents *conten
 {
     const uint32_t copy_size = ets_copy_size(&state->journal.new_shape);
 
-    ETS_TRY(erase_bank(state->bank));
-    ETS_TRY(
-        ets_flash_copy(ETS_AREA_STATE, state->bank + COPY_OFFSET, contents->copy, 0, copy_size));
+    ETS_TRY(erase_bank(state));
+    ETS_TRY(ets_flash_copy(ets_state_area(state), state->bank + COPY_OFFSET, contents->copy, 0,
+                           copy_size));
     if (contents->fingerprint != NULL) {
         ETS_TRY(check_copy(state, contents->fingerprint));
+    }
+    if (ETS_ADD_TRUST) {
+        ETS_TRY(ets_anchors_write_tail(state));
     }
     ETS_TRY(write_header(state, contents->history));
     return write_record(state, &state->last, contents->history);
@@ -149,8 +154,9 @@ static ets_status check_live_bank(const ets_state *state)
 {
     uint32_t generation = ~state->generation;
 
-    ETS_TRY(ets_flash_read(ETS_AREA_STATE, state->bank + offsetof(ets_bank_header, generation),
-                           &generation, sizeof generation));
+    ETS_TRY(ets_flash_read(ets_state_area(state),
+                           state->bank + offsetof(ets_bank_header, generation), &generation,
+                           sizeof generation));
     return ets_recheck(generation, state->generation);
 }
 
@@ -176,6 +182,7 @@ static ets_status switch_bank(ets_state *state, const bank_contents *contents)
     if (status == ETS_OK) {
         pass_record(&moved);
         *state = moved;
+        status = ETS_ADD_TRUST ? ets_anchors_locate(state) : ETS_OK;
     } else if (status == ETS_ERR_FLASH) {
         /* The other bank may have become live all the same, so the next record must replace it. */
         state->next = ets_bank_size();
@@ -187,7 +194,7 @@ ets_status ets_state_commit(ets_state *state, const ets_record *record, const et
 {
     static const ets_journal no_journal;
 
-    if (state->next + unsaved_size(state) < ets_bank_size() &&
+    if (state->next + unsaved_size(state) + ets_tail_size(state) < ets_bank_size() &&
         write_record(state, record, history) == ETS_OK) {
         pass_record(state);
         take_record(state, record, history);
@@ -196,7 +203,7 @@ ets_status ets_state_commit(ets_state *state, const ets_record *record, const et
     /* The log is full, or the write failed. A failed write may have left the record blank, and a
      * reader would stop there, so the log cannot go on after it. */
     const ets_flash_source copy =
-        ets_flash_source_at(ETS_AREA_STATE, state->bank + COPY_OFFSET, ets_bank_size());
+        ets_flash_source_at(ets_state_area(state), state->bank + COPY_OFFSET, ets_bank_size());
     const ets_journal *journal = record->phase == ETS_PHASE_IDLE ? &no_journal : &state->journal;
 
     /* The new bank's header is made from `history`, so it could not show a fault in that. */
@@ -207,6 +214,14 @@ ets_status ets_state_commit(ets_state *state, const ets_record *record, const et
 ets_status ets_state_append(ets_state *state, const ets_record *record)
 {
     return ets_state_commit(state, record, &state->history);
+}
+
+ets_status ets_state_save_notes(ets_state *state)
+{
+    ets_record record = state->last;
+
+    record.signers = record.revokes = 0; /* they have had their effect */
+    return ets_state_append(state, &record);
 }
 
 ets_status ets_state_begin(ets_state *state, const ets_journal *journal, const ets_header *header,

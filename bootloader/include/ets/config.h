@@ -44,7 +44,7 @@
 #define ETS_SELF_UPDATE ((ETS_FEATURES) >> 8 & 1)
 
 /* And two numbers: the images, and the failed decapsulations for each anchor (0 for any number). */
-#define ETS_IMAGES (1U + ((ETS_FEATURES) >> 16 & 3))
+#define ETS_IMAGES (1U + ((ETS_FEATURES) >> 16 & 3U))
 #define ETS_BUDGET ((ETS_FEATURES) >> 24 & 127U)
 
 /* The length of an array that only one feature uses. */

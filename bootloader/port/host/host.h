@@ -11,6 +11,9 @@
 
 #include "ets/port.h"
 
+/* Where in the identity area the record of ets_port_more_areas() is. */
+#define ETS_HOST_AREA_RECORD (31U * 1024U)
+
 typedef enum {
     ETS_HOST_ENTROPY_GOOD,
     ETS_HOST_ENTROPY_STUCK,

@@ -14,6 +14,7 @@
 
 typedef struct {
     int command;
+    uint32_t target;
     ets_status status;
     const char *word;
     ets_version version;
@@ -40,15 +41,53 @@ static ets_status describe_layout(exchange *call)
 
 static ets_status describe_state(exchange *call)
 {
+    ets_state main;
     ets_state state;
 
-    ETS_TRY(ets_state_load(&state));
+    ETS_TRY(ets_state_load(&main));
+    state = main;
+    if (ETS_IMAGES > 1 && call->target != 0) {
+        ETS_TRY(ets_state_load_other(&state, call->target, &main));
+    }
     call->version = state.last.version;
     add_number(call, state.last.phase);
     add_number(call, state.history.revoked);
     for (unsigned i = 0; i < ETS_ANCHORS_MAX; i++) {
         add_number(call, state.history.marks[i]);
     }
+    return ETS_OK;
+}
+
+/* For each live anchor: its place, its rank, its failures left, and its kid's first four bytes. */
+static ets_status describe_anchors(exchange *call)
+{
+    for (uint32_t place = 0; place < ETS_ANCHOR_PLACES; place++) {
+        ets_anchor_info anchor;
+        uint32_t kid;
+        const ets_status status = ets_get_anchor(place, &anchor);
+
+        if (status == ETS_ERR_UNTRUSTED) {
+            continue;
+        }
+        ETS_TRY(status);
+        memcpy(&kid, anchor.kid, sizeof kid);
+        add_number(call, place);
+        add_number(call, anchor.rank);
+        add_number(call, anchor.failures_left);
+        add_number(call, kid);
+    }
+    return ETS_OK;
+}
+
+static ets_status describe_image(exchange *call)
+{
+    ets_installed_image image;
+
+    if (call->target == ETS_TARGET_BOOTLOADER) {
+        return ets_bootloader_version(&call->version);
+    }
+    ETS_TRY(ets_check_image(call->target, &image));
+    call->version = image.version;
     return ETS_OK;
 }
 
@@ -66,7 +105,7 @@ static ets_status last_outcome(exchange *call)
 {
     ets_outcome outcome;
 
-    ETS_TRY(ets_last_outcome(&outcome));
+    ETS_TRY(ets_last_outcome_of(call->target, &outcome));
     call->word = ets_action_name(outcome.action);
     call->version = outcome.version;
     return outcome.error;
@@ -111,7 +150,7 @@ static void perform(void *context)
         break;
     case 'r':
     case 'p':
-        call->status = ets_request_update(call->command == 'p');
+        call->status = ets_request_update_of(call->target, call->command == 'p');
         break;
     case 't':
         call->status = ets_on_trial() ? ETS_ERR_ON_TRIAL : ETS_OK;
@@ -122,6 +161,12 @@ static void perform(void *context)
     case 'n':
         call->status = ETS_OK;
         call->word = ets_news_of_outcome(call->news);
+        break;
+    case 'a':
+        call->status = describe_anchors(call);
+        break;
+    case 'i':
+        call->status = describe_image(call);
         break;
     case 'l':
         call->status = describe_layout(call);
@@ -148,6 +193,11 @@ int main(int argc, char **argv)
     }
     for (int command = getchar(); command != EOF; command = getchar()) {
         exchange call = {.command = command, .word = "-"};
+
+        if (command == '@') { /* then a target, and the command for it */
+            call.target = (uint32_t)getchar();
+            call.command = getchar();
+        }
         char version[ETS_VERSION_TEXT_SIZE];
 
         if (ets_host_run(perform, &call)) {

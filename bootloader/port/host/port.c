@@ -10,8 +10,10 @@
 
 #include "ets/key_areas.h"
 #include "port/host/nor.h"
+#include "store/flash.h"
 
 static ets_nor nor;
+static ets_build_record record = {ETS_BUILD};
 static size_t mapped_size;
 static jmp_buf power_cut;
 static bool fed;
@@ -72,8 +74,8 @@ static void require(bool condition, const char *rule)
 static uint32_t address_of(ets_area area, uint32_t offset, size_t size, bool reading)
 {
     require(area >= ETS_AREA_STATE || ets_key_area_in_reach(area, reading), "out of reach");
-    require(area < ETS_AREA_COUNT, "no such area");
-    const ets_extent *extent = &nor.device->geometry.area[area];
+    require(area < ETS_AREA_OF(ETS_IMAGES, ETS_AREA_STATE), "no such area");
+    const ets_extent *extent = ets_extent_of(area);
 
     require(offset <= extent->size && size <= extent->size - offset, "outside its area");
     if (size > 1) {
@@ -113,7 +115,21 @@ static ets_status end_operation(ets_status status, bool torn)
 
 const ets_geometry *ets_port_geometry(void)
 {
-    return &nor.device->geometry;
+    if (!ETS_SELF_UPDATE) {
+        return &nor.device->geometry;
+    }
+    record.geometry = nor.device->geometry;
+    return &record.geometry;
+}
+
+const ets_area_record *ets_port_more_areas(void)
+{
+    return (const void *)((const uint8_t *)ets_port_identity() + ETS_HOST_AREA_RECORD);
+}
+
+const void *ets_port_state(void)
+{
+    return &nor.flash[nor.device->geometry.area[ETS_AREA_STATE].address];
 }
 
 ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
@@ -152,7 +168,7 @@ ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, si
 
 ets_status ets_port_erase(ets_area area, uint32_t offset)
 {
-    const uint32_t size = nor.device->geometry.area[area].sector_size;
+    const uint32_t size = ets_extent_of(area)->sector_size;
     const uint32_t address = address_of(area, offset, size, false);
 
     require(offset % size == 0, "not the start of a sector");
