@@ -16,6 +16,7 @@ KEY_ON_DEVICE = 1
 BUDGET = 4
 VERSION = 0.0.0
 QUICK_BOOT =
+STAGE0 =
 
 VENV := $(CURDIR)/build/venv
 PYTHON := "$(VENV)/bin/python"
@@ -33,6 +34,7 @@ help:
 	@echo '                  FORMATS=$(FORMATS) DELTAS=$(DELTAS) RECEIPTS=$(RECEIPTS)'
 	@echo '                  ADD_TRUST=$(ADD_TRUST) KEY_ON_DEVICE=$(KEY_ON_DEVICE) BUDGET=$(BUDGET) VERSION=$(VERSION)'
 	@echo '                  QUICK_BOOT=$(QUICK_BOOT) (0 or 1; if empty, 1 where the board locks the state)'
+	@echo '                  STAGE0=$(STAGE0) (0 or 1; if empty, 1 where the map has one, unless FORMATS=1)'
 	@echo 'make sbom       build/BOARD/bootloader.cdx.json: what that firmware links'
 	@echo 'make test       the linters and the tests'
 	@echo 'make coverage   the lines of the tool and of the C core that the tests run'
@@ -64,7 +66,7 @@ firmware: build/.build-ready
 	  '-DETS_MODE=$(MODE)' '-DETS_KERNELS=$(KERNELS)' '-DETS_OPTIMIZE=$(OPTIMIZE)' \
 	  '-DETS_FORMATS=$(FORMATS)' '-DETS_DELTAS=$(DELTAS)' '-DETS_RECEIPTS=$(RECEIPTS)' \
 	  '-DETS_ADD_TRUST=$(ADD_TRUST)' '-DETS_BUDGET=$(BUDGET)' '-DETS_VERSION=$(VERSION)' \
-	  '-DETS_KEY_ON_DEVICE=$(KEY_ON_DEVICE)' '-DETS_QUICK_BOOT=$(QUICK_BOOT)' >/dev/null
+	  '-DETS_KEY_ON_DEVICE=$(KEY_ON_DEVICE)' '-DETS_QUICK_BOOT=$(QUICK_BOOT)' '-DETS_STAGE0=$(STAGE0)' >/dev/null
 	@cmake --build '$(OUT)' -- --quiet
 	@arm-none-eabi-size '$(OUT)/bootloader.elf'
 

@@ -50,6 +50,18 @@ LOCKABLE(BOOTLOADER);
 _Static_assert(ETS_MAP_BOOTLOADER_ADDRESS == 0 &&
                    ETS_MAP_BOOTLOADER_SIZE == ETS_MAP_IDENTITY_ADDRESS,
                "the identity must follow the bootloader");
+#define FOLLOWS(name, before)                                                                   \
+    _Static_assert(ETS_MAP_##name##_ADDRESS == ETS_MAP_##before##_ADDRESS + ETS_MAP_STATE_SIZE, \
+                   "one lock covers the state areas, so each must follow the last: " #name)
+#ifdef ETS_MAP_STATE1_ADDRESS
+FOLLOWS(STATE1, STATE);
+#endif
+#ifdef ETS_MAP_STATE2_ADDRESS
+FOLLOWS(STATE2, STATE1);
+#endif
+#ifdef ETS_MAP_STATE3_ADDRESS
+FOLLOWS(STATE3, STATE2);
+#endif
 
 void ets_board_start(void)
 {

@@ -75,7 +75,11 @@ def test_the_mpu_regions_cover_exactly_their_areas(tmp_path, name):
     # -S: the generator must run with no package installed.
     subprocess.run([sys.executable, "-S", GENERATOR, name, tmp_path], check=True)
     header, board = (tmp_path / "map.h").read_text(), load_board(name)
-    for area in ("bootloader", "key"):
+    covered = {
+        "bootloader": board.replaceable or board.areas["bootloader"],
+        "key": board.areas["key"],
+    }
+    for area, extent in covered.items():
         line = re.search(f"MPU_{area.upper()}.*", header)[0]
         mpu = SystemControl()
         mpu.write(0xE000ED94, 1)
@@ -85,7 +89,7 @@ def test_the_mpu_regions_cover_exactly_their_areas(tmp_path, name):
             mpu.write(0xE000ED9C, base | 0x10 | number)
             mpu.write(0xE000EDA0, eighths_off << 8 | bits - 1 << 1 | 1)
         barred = [address for address in board.flash[::256] if not mpu.may_read(address)]
-        assert barred == list(range(board.areas[area].address, board.areas[area].end, 256))
+        assert barred == list(range(extent.address, extent.end, 256))
     if board.flash.start:
         mirrored = [address - board.flash.start for address in barred]
         assert not any(map(mpu.may_read, mirrored)), "the key also shows in the flash at address 0"

@@ -19,7 +19,8 @@ USES = {
     "bootloader/kem": ["bootloader/masking", "bootloader/gate"],
     "bootloader/payload": ["bootloader/kem"],
     "bootloader/install": ["bootloader/payload"],
-    "bootloader/port": ["bootloader/install"],
+    "bootloader/stage0": ["bootloader/crypto"],
+    "bootloader/port": ["bootloader/install", "bootloader/stage0"],
     "boards": ["bootloader/port"],
     # The client library runs beside the application, where there is no installer and no key.
     "app/lib/portable": ["bootloader/gate"],

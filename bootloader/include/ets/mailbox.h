@@ -38,9 +38,11 @@ typedef enum {
     ETS_FLAG_KEPT = 288,
     ETS_FLAG_FAILED = 320,
     ETS_FLAG_RESTORED = 352,
+    ETS_FLAG_COPYING = 384, /* the first of 16, or of as many as the mailbox holds */
 } ets_flag;
 
 #define ETS_FLAG_SIZE 32U
+#define ETS_FLAGS_END (ETS_FLAG_COPYING + 16 * ETS_FLAG_SIZE)
 
 /* What each word of a flag holds, for an error's number or 0. */
 #define ETS_FLAG_WORD(error) ((uint32_t)(error) + 256U * (255U - (uint32_t)(error)))

@@ -1,8 +1,11 @@
 """Turns a board.toml into map.h, the linker's memory regions, and board.cmake.
 
-Usage: generate_map.py BOARD OUTPUT_FOLDER
+Usage: generate_map.py BOARD OUTPUT_FOLDER [STAGE0]
+
+STAGE0 is 1 to require the board's stage 0, and 0 to leave it out.
 """
 
+import dataclasses
 import sys
 import types
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "cortex-m"))
 import mpu_regions  # noqa: E402
 
 from sign_update.errors import SignUpdateError  # noqa: E402
-from sign_update.layout import TRAILER_SIZE  # noqa: E402
+from sign_update.layout import TRAILER_SIZE, Extent  # noqa: E402
 from sign_update.layout.board import Board, load_board  # noqa: E402
 
 HEADER_SIZE = 0x200
@@ -26,20 +29,29 @@ BOOTLOADER_STACK = 32 * 1024
 NOTICE = "/* Generated from board.toml. */"
 
 
+def code_of(board: Board) -> Extent:
+    """Where the bootloader runs."""
+    return board.replaceable or board.areas["bootloader"]
+
+
 def header(board: Board) -> Iterator[str]:
     yield from (NOTICE, "#ifndef ETS_MAP_H", "#define ETS_MAP_H")
     numbers = {"WRITE_SIZE": board.write_size, "ERASED_VALUE": board.erased_value}
     numbers |= {"ECC": board.ecc, "EXTERNAL_SLOT": board.is_external("secondary")}
     if board.external:
         numbers |= {"EXTERNAL_ADDRESS": board.external.start, "EXTERNAL_SIZE": len(board.external)}
-    for name, area in board.areas.items():
+    numbers["CODE_ADDRESS"] = code_of(board).address
+    areas = dict(board.areas)
+    if board.replaceable and board.mailbox:
+        areas |= {"replaceable": board.replaceable, "mailbox": board.mailbox}
+    for name, area in areas.items():
         numbers[f"{name.upper()}_ADDRESS"] = area.address
         numbers[f"{name.upper()}_SIZE"] = area.size
         numbers[f"{name.upper()}_SECTOR_SIZE"] = area.sector_size
     for name, value in numbers.items():
         yield f"#define ETS_MAP_{name} {value:#x}U"
 
-    bootloader, key = board.areas["bootloader"], board.areas["key"]
+    bootloader, key = code_of(board), board.areas["key"]
     yield from mpu_regions.macros(
         board.flash.start,
         range(bootloader.address, bootloader.end),
@@ -70,6 +82,14 @@ def variables(board: Board) -> Iterator[str]:
     yield f"set(board_locks_state {int(board.locks_state)})"
     yield f"set(board_has_ecc {int(board.ecc)})"
     yield f"set(board_has_external_slot {int(board.is_external('secondary'))})"
+    yield f"set(board_images {board.images})"
+    yield f"set(board_has_stage0 {int(bool(board.mailbox))})"
+    if board.mailbox:
+        key, slot = board.areas["key"], board.areas["secondary"]
+        yield (
+            f"set(board_stage0 FLASH_SIZE {len(board.flash)} MAILBOX {board.mailbox.address} "
+            f"KEY {key.address} {key.size} SLOT {slot.address} {slot.size})"
+        )
 
 
 def check_drivers(board: Board) -> None:
@@ -86,12 +106,22 @@ def check_drivers(board: Board) -> None:
         )
 
 
-def main(name: str, output: Path) -> None:
-    board = load_board(name)
+def choose_stage0(board: Board, wanted: str) -> Board:
+    if wanted == "0":
+        return dataclasses.replace(board, replaceable=None, mailbox=None)
+    if wanted == "1" and not board.mailbox:
+        raise SignUpdateError(f"the map of {board.name} has no stage 0: see docs/self-update.md")
+    if board.mailbox and (board.flash.start, board.mailbox.size) != (0, 4096):
+        raise SignUpdateError("stage 0 is for an nRF52, whose flash has pages of 4 KiB from 0")
+    return board
+
+
+def main(name: str, output: Path, stage0: str = "") -> None:
+    board = choose_stage0(load_board(name), stage0)
     if board.cpu != "cortex-m4":
         raise SignUpdateError(f"the bare-metal port is for cortex-m4, not {board.cpu}")
     check_drivers(board)
-    bootloader, primary, ram = board.areas["bootloader"], board.areas["primary"], board.ram[0]
+    bootloader, primary, ram = code_of(board), board.areas["primary"], board.ram[0]
     room = primary.size - HEADER_SIZE - TRAILER_SIZE
     files = {
         "map.h": header(board),
@@ -108,6 +138,6 @@ def main(name: str, output: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1], Path(sys.argv[2]))
+        main(sys.argv[1], Path(sys.argv[2]), *sys.argv[3:])
     except (SignUpdateError, mpu_regions.LayoutError) as error:
         sys.exit(str(error))

@@ -60,7 +60,7 @@ _Noreturn void ets_run_bootloader(void);
 
 void ets_run_bootloader(void)
 {
-    ETS_REGISTER(SCB_VTOR) = ETS_MAP_BOOTLOADER_ADDRESS;
+    ETS_REGISTER(SCB_VTOR) = ETS_MAP_CODE_ADDRESS;
     ets_mpu_start();
     ets_set_up_data();
     (void)main();

@@ -1,11 +1,16 @@
 # The bare-metal port:
 #   ets_board       the board's drivers and map, for the bootloader and for applications
-#   bootloader      bootloader.elf and bootloader.hex
+#   bootloader      bootloader.elf and bootloader.hex; with a stage 0, bootloader-update.bin too
 #   ets_firmware()  makes an executable a firmware for this board
 ets_default(ETS_BOARD nrf52840dk) # a name in boards/, or the path of a board's folder
 ets_default(ETS_TRIAL_WATCHDOG 30) # seconds that an image on trial may hang; 0 for no watchdog
 if(NOT ETS_TRIAL_WATCHDOG MATCHES "^(0|[1-9][0-9]?[0-9]?[0-9]?)$")
   message(FATAL_ERROR "TRIAL_WATCHDOG is '${ETS_TRIAL_WATCHDOG}', but must be 0 to 9999 seconds")
+endif()
+if(NOT "${ETS_STAGE0}" STREQUAL "") # otherwise, as the board's map says
+  ets_require(STAGE0 "${ETS_STAGE0}" 0 1)
+elseif(ETS_FORMATS STREQUAL 1)
+  set(ETS_STAGE0 0)
 endif()
 
 set(ETS_PORT_DIR "${CMAKE_CURRENT_LIST_DIR}")
@@ -13,6 +18,7 @@ set(ETS_CPU_DIR "${ETS_ROOT}/bootloader/port/cortex-m")
 set(ETS_MAP_DIR "${CMAKE_BINARY_DIR}/map")
 execute_process(
   COMMAND "${ETS_PYTHON}" "${ETS_PORT_DIR}/generate_map.py" "${ETS_BOARD}" "${ETS_MAP_DIR}"
+    ${ETS_STAGE0}
   WORKING_DIRECTORY "${ETS_ROOT}"
   RESULT_VARIABLE failed ERROR_VARIABLE reason)
 if(failed)
@@ -30,6 +36,7 @@ ets_port_stores_key()
 if(board_locks_state)
   ets_state_is_locked()
 endif()
+ets_more_areas(${board_has_stage0} ${board_images})
 
 add_library(ets_board OBJECT)
 ets_sources(ets_board ${board_drivers}
@@ -87,3 +94,17 @@ if(board_has_external_slot)
   endif()
 endif()
 ets_firmware(bootloader bootloader hex)
+
+if(board_has_stage0)
+  include("${ETS_ROOT}/bootloader/port/stage0/stage0.cmake")
+  ets_stage0(stage0 ${board_stage0})
+  add_dependencies(bootloader stage0)
+  ets_sources(bootloader "${ETS_PORT_DIR}/embed_stage0.S")
+  set_source_files_properties("${ETS_PORT_DIR}/embed_stage0.S" PROPERTIES
+    OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/stage0.bin"
+    INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+  add_custom_command(TARGET bootloader POST_BUILD VERBATIM BYPRODUCTS bootloader-update.bin
+    COMMAND "${CMAKE_OBJCOPY}" -O binary -R .stage0 $<TARGET_FILE:bootloader> bootloader-update.bin)
+else()
+  file(REMOVE "${CMAKE_CURRENT_BINARY_DIR}/bootloader-update.bin") # of other options
+endif()

@@ -2,6 +2,8 @@
 ENTRY(ets_start)
 
 SECTIONS {
+    .stage0 0 : { KEEP(*(.stage0)) } /* empty, except in a bootloader that has one */
+
     .text : {
         KEEP(*(.vectors))
         *(.text .text.* .rodata .rodata.*)

@@ -3,6 +3,7 @@
 #include "cortex_m.h"
 #include "ets/port.h"
 #include "map.h"
+#include "store/flash.h"
 
 #define CTRL_ENABLE_OVER_DEFAULT_MAP 0x5U
 #define SMALLEST_REGION 32U
@@ -58,13 +59,13 @@ bool ets_mpu_window_holds(uint32_t address, size_t size)
 void ets_port_allow_write(ets_area area, uint32_t offset, size_t size)
 {
 #ifdef ETS_MPU_KEEPS_WINDOW
-    window_address = ets_port_geometry()->area[area].address + offset;
+    window_address = ets_extent_of(area)->address + offset;
     window_size = size;
 #endif
     if (ETS_MPU_WINDOW_REGION == 0) {
         return; /* the layout left no regions for it */
     }
-    const uint32_t first = ets_port_geometry()->area[area].address + offset;
+    const uint32_t first = ets_extent_of(area)->address + offset;
     const uint32_t last = first + size - 1;
     const uint32_t log2_size = 32 - (uint32_t)__builtin_clz((first ^ last) | (SMALLEST_REGION - 1));
 

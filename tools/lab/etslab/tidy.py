@@ -27,6 +27,7 @@ PROJECTS: list[tuple[str, Target, Options]] = [
     ("tests/crypto/native", "sanitized", {"signature": _ALL}),
     (".", "cortex-m4", {"board": "nrf52840dk"}),
     (".", "cortex-m4", {"board": "stm32f4_disco"}),
+    (".", "cortex-m4", {"board": "nrf52840dk-compact"}),
     (".", "cortex-m4", {"board": "nrf52840dk", "signature": "falcon-1024"}),
     (".", "cortex-m4", {"board": "nrf52840dk", "signature": "ml-dsa-65,ecdsa-p256,ed25519"}),
     ("tests/boards/native", "cortex-m4", {"board": "nrf52840dk-qspi"}),

@@ -2,6 +2,7 @@
  * between resets. Regions 4 to 7 are left to the application. */
 #include "board.h"
 #include "cortex_m.h"
+#include "ets/config.h"
 
 #define ACL_ADDR(region) ETS_REGISTER(0x4001e800 + 16 * (region))
 #define ACL_SIZE(region) ETS_REGISTER(0x4001e804 + 16 * (region))
@@ -14,9 +15,32 @@
 _Static_assert(ETS_AREA_IDENTITY == 0 && ETS_AREA_KEY == 1 && ETS_AREA_STATE == 2,
                "region numbers");
 
+static inline const ets_extent *more(ets_area area)
+{
+    return &ets_port_more_areas()->area[area - ETS_AREA_COUNT];
+}
+
+static inline ets_extent from_to(const ets_extent *first, const ets_extent *last)
+{
+    return (ets_extent){.address = first->address,
+                        .size = last->address + last->size - first->address};
+}
+
 static ets_extent extent_of(uint32_t region)
 {
     const ets_extent *areas = ets_port_geometry()->area;
+
+    /* The other images' state areas must follow the application's. */
+    if (ETS_IMAGES > 1 && region == ETS_AREA_STATE) {
+        return from_to(&areas[region], more(ETS_AREA_OF(ETS_IMAGES - 1, ETS_AREA_STATE)));
+    }
+    /* Stage 0 has set region 3 already, up to the mailbox. So that goes with the identity. */
+    if (ETS_SELF_UPDATE && region == ETS_AREA_IDENTITY) {
+        return from_to(more(ETS_AREA_MAILBOX), &areas[region]);
+    }
+    if (ETS_SELF_UPDATE && region > ETS_AREA_STATE) {
+        return (ets_extent){.size = more(ETS_AREA_MAILBOX)->address};
+    }
     return region <= ETS_AREA_STATE ? areas[region]
                                     : (ets_extent){.size = areas[ETS_AREA_IDENTITY].address};
 }

@@ -23,6 +23,7 @@ SMALLEST: dict[str, str | int] = {
     "optimize": "size",
     "formats": 1,
     "quick_boot": 0,
+    "stage0": 0,
 }
 
 
@@ -106,6 +107,7 @@ def measure(results: Results, *, profile: bool) -> None:
     machine = compact.device()
     compact.boot(machine, "installed")
     results.figures["erases.update.256k.compact"] = len(machine.flash.erases)
+    results.figures["flash.stage0"] = compact.elf.with_name("stage0.bin").stat().st_size
 
     smallest = _Product(**SMALLEST)
     machine = smallest.device()

@@ -13,6 +13,7 @@ TARGETS = {
     "update.256k": 70_000_000,
     "flash": 44 * 1024,
     "flash.smallest": 19 * 1024,
+    "flash.stage0": 4 * 1024,
     "erases.update.256k.compact": 136,
     "ram": 24 * 1024,
     "verify.ml-dsa-65": 2_150_000,
