@@ -6,6 +6,9 @@ from sign_update.sim.stop import Halt, Stop
 
 UICR = range(0x1000_1000, 0x1000_2000)
 
+RESETREAS = 0x4000_0400
+BY_WATCHDOG, BY_SOFTWARE = 2, 4
+
 RAM_POWER = range(0x4000_0900, 0x4000_0990)
 POWER, POWERSET, POWERCLR = 0, 4, 8  # each block's registers, with a bit for each section
 RAM_BLOCKS = [
@@ -64,14 +67,17 @@ class Model(Chip):
         self.qspi = Qspi(machine) if machine.flash.external else None
 
     def reset(self) -> None:
-        # The watchdog and the RAM's power outlive a soft reset.
+        # The watchdog, the RAM's power and the reasons of earlier resets outlive a soft reset.
         self.registers = {
             at: value for at, value in self.registers.items() if at in WDT or at in RAM_POWER
-        }
+        } | {RESETREAS: self.read(RESETREAS) | BY_SOFTWARE}
         self.locks = []
         self.transmitting = self.generating = False
         if self.qspi:
             self.qspi.reset()
+
+    def note_watchdog_reset(self) -> None:
+        self.registers[RESETREAS] = BY_WATCHDOG
 
     def read(self, address: int) -> int:
         if address in NVMC_READY:
@@ -95,6 +101,8 @@ class Model(Chip):
             raise Halt(Stop.VIOLATION, f"the write to {address:#x} is not modelled")
         elif address in ACL:
             self._set_acl(address, value)
+        elif address == RESETREAS:
+            super().write(address, self.read(address) & ~value)
         elif address in RAM_POWER:
             self._switch_ram(address, value)
         elif address in WDT:

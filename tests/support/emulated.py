@@ -50,11 +50,12 @@ class EmulatedDevice:
         self.machine = Machine(board, image, **keywords)
 
     def boot(self, *, upload=None, permanent=False, confirm=False, cut_at=None, run=False):
-        """Like `sign-update simulate`; returns its report."""
+        """Like `sign-update simulate`; returns its report. `upload` may be a list."""
         if confirm:
             application.confirm(self.board, self.machine.flash)
-        if upload is not None:
-            application.upload(self.board, self.machine.flash, upload, permanent=permanent)
+        for package in upload if isinstance(upload, list) else [upload]:
+            if package is not None:
+                application.upload(self.board, self.machine.flash, package, permanent=permanent)
         self.machine.reset(power=True)
         return power_up(self.machine, cut_at=cut_at, run=run)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from sign_update.factory.provisioned import ProvisionedDevice
 from sign_update.files import same_file
 from sign_update.image.formats import INTEL_HEX
 from sign_update.image.memory import Memory, load_image, load_memory, save_hex
+from sign_update.layout.board import Board
 from sign_update.package.container import parse_prefix
 from sign_update.sim import application
 
@@ -29,9 +31,22 @@ _FILE = click.Path(path_type=Path)
 @click.command("simulate")
 @config_option("confirm")
 @click.option("--board", required=True, metavar="BOARD", help="A name or a folder.")
-@click.option("--upload", type=_FILE, metavar="PACKAGE", help="First store this as an update.")
+@click.option(
+    "--upload",
+    "uploads",
+    type=_FILE,
+    multiple=True,
+    metavar="PACKAGE",
+    help="First store this as an update, in its target's slot. Repeat it for a set of images.",
+)
+@click.option(
+    "--to-image",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Store the one upload in image N's slot, whatever its target.",
+)
 @click.option("--permanent", is_flag=True, help="Ask for the update to be installed with no trial.")
-@click.option("--confirm", is_flag=True, help="First confirm the running image.")
+@click.option("--confirm", is_flag=True, help="First confirm the images that are on trial.")
 @click.option(
     "--cut-at",
     type=click.IntRange(min=1),
@@ -51,7 +66,8 @@ _FILE = click.Path(path_type=Path)
 @click.argument("flash", type=_FILE, metavar="FLASH.hex")
 def command(
     board: str,
-    upload: Path | None,
+    uploads: tuple[Path, ...],
+    to_image: int | None,
     permanent: bool,
     confirm: bool,
     cut_at: int | None,
@@ -71,8 +87,10 @@ def command(
       sign-update simulate --board nrf52840dk flash.hex --upload update.bin --save trial.hex
       sign-update simulate --board nrf52840dk trial.hex --confirm
     """
-    if permanent and not upload:
+    if permanent and not uploads:
         raise click.UsageError("--permanent needs --upload")
+    if to_image is not None and len(uploads) != 1:
+        raise click.UsageError("--to-image needs exactly one --upload")
     import_extra("unicorn", "sim")
     from sign_update.sim.machine import Machine
     from sign_update.sim.session import power_up
@@ -83,13 +101,13 @@ def command(
         machine = Machine(target, image, seed=seed)
     except SignUpdateError as error:
         raise SignUpdateError(f"{flash}: {error}") from None
-    package = _read_unchecked(upload) if upload else None
+    packages = _by_image(target, uploads, to_image)
     if Description.current().path:
-        _check_against_description(flash, image, package)
+        _check_against_description(flash, image, packages.get(0))
     if confirm:
         application.confirm(target, machine.flash)
-    if package is not None:
-        application.upload(target, machine.flash, package, permanent=permanent)
+    for number, package in packages.items():
+        application.upload(target, machine.flash, package, permanent=permanent, image=number)
 
     report = power_up(machine, cut_at=cut_at, run=run)
     if save:
@@ -99,6 +117,23 @@ def command(
         click.echo(json.dumps(dataclasses.asdict(report)))
     else:
         _print(report)
+
+
+def _by_image(board: Board, paths: Sequence[Path], chosen: int | None) -> dict[int, bytes]:
+    """Each upload, by the image whose secondary slot it goes to."""
+    if chosen is not None and chosen >= board.images:
+        raise SignUpdateError(f"{board.name} has no image {chosen}")
+    packages: dict[int, bytes] = {}
+    for path in paths:
+        package = _read_unchecked(path)
+        image = application.image_for(board, package) if chosen is None else chosen
+        if image in packages:
+            raise SignUpdateError(
+                f"{path} goes to image {image}'s slot, as an earlier upload does: "
+                "give one for each slot, and --save between the others"
+            )
+        packages[image] = package
+    return packages
 
 
 def _check_against_description(path: Path, image: Memory, upload: bytes | None) -> None:
@@ -126,6 +161,18 @@ def _read_unchecked(path: Path) -> bytes:
     return memory.read(memory.start, memory.end - memory.start)
 
 
+def _fates(report: "Report") -> dict[str, str]:
+    """A row for each target, unless `action` and `error` have said it all."""
+    if set(report.targets) <= {"0"}:
+        return {}
+    return {
+        f"image {target}" if target.isdigit() else target: " ".join(
+            filter(None, [fate.action, fate.version, fate.error and f"({fate.error})"])
+        )
+        for target, fate in sorted(report.targets.items())
+    }
+
+
 def _print(report: "Report") -> None:
     for line in report.log:
         click.echo("| " + "".join(c if c.isprintable() else repr(c)[1:-1] for c in line))
@@ -133,6 +180,7 @@ def _print(report: "Report") -> None:
         "outcome": " ".join(filter(None, [report.outcome, report.version])),
         "action": report.action,
         "error": report.error,
+        **_fates(report),
         "detail": report.detail,
         "key reads": f"{report.key_reads:,}",
         "flash ops": f"{report.flash_ops:,}",

@@ -72,6 +72,9 @@ class Chip(ABC):
         self.registers = {}
         self.watchdog_period = None
 
+    def note_watchdog_reset(self) -> None:  # noqa: B027 (few chips' models need it)
+        """This chip is new because the last one's watchdog fired."""
+
     def may_read(self, address: int) -> bool:
         """Whether the chip's locks let the CPU read this address in the key area."""
         return True
@@ -89,6 +92,11 @@ class Chip(ABC):
         """A rough clock: one cycle an instruction, and the waits for flash."""
         return self.machine.instructions / self.CLOCK_HZ + self.flash_seconds
 
+    @property
+    def unfed(self) -> float:
+        """The seconds since a running watchdog was last fed; 0 if none runs."""
+        return 0 if self.watchdog_period is None else self.seconds - self._fed_at
+
     def start_watchdog(self, period: float) -> None:
         self.watchdog_period = period
         self._fed_at = self.seconds
@@ -96,7 +104,7 @@ class Chip(ABC):
     def feed_watchdog(self) -> None:
         """A feed that comes too late stops the CPU."""
         if self.watchdog_period is not None:
-            unfed = self.seconds - self._fed_at
+            unfed = self.unfed
             self.longest_unfed = max(self.longest_unfed, unfed)
             self._fed_at += unfed
             if unfed > self.watchdog_period:

@@ -22,11 +22,23 @@ def _length(code: bytes | bytearray) -> int:
 
 
 class Counter:
-    """Adds up the blocks that the CPU enters, and halts it at `limit` or in an empty loop."""
+    """Adds up the blocks that the CPU enters. Past `limit` it calls `at_limit`, and in an empty
+    loop it halts."""
 
-    __slots__ = ("_address", "_halt", "_hook", "_lengths", "_size", "_uc", "limit", "total")
+    __slots__ = (
+        "_address",
+        "_at_limit",
+        "_halt",
+        "_hook",
+        "_lengths",
+        "_size",
+        "_uc",
+        "limit",
+        "total",
+    )
 
-    def __init__(self, uc: Uc, halt: Callable[[Halt], None]) -> None:
+    def __init__(self, uc: Uc, halt: Callable[[Halt], None], at_limit: Callable[[], None]) -> None:
+        self._at_limit = at_limit
         self.total = 0
         self.limit = 0
         self._uc = uc
@@ -53,7 +65,7 @@ class Counter:
         except KeyError:
             self.total += self._measure(address, size)
         if self.total > self.limit:
-            self._halt(Halt(Stop.LIMIT, "was still running at the limit of instructions"))
+            self._at_limit()
 
     def _measure(self, address: int, size: int) -> int:
         code = self._code(address, size)
@@ -75,6 +87,11 @@ class Counter:
         if self._address <= pc < end:
             self.total -= _length(self._code(pc, end - pc))
         self._size = 0
+
+    @property
+    def blocks_seen(self) -> int:
+        """How many different blocks have run since `forget_code`."""
+        return len(self._lengths)
 
     def forget_code(self) -> None:
         self._lengths.clear()

@@ -41,6 +41,9 @@ _NOWHERE = 0xFFFF_FFFF
 _THUMB_STATE = 1 << 24
 _POWER_ON_RAM = b"\xa5"
 _WAITS = (b"\x30\xbf", b"\x20\xbf")  # wfi, wfe
+# Waiting out a watchdog would take minutes. So a stretch of so many instructions that stays within
+# so many blocks, and does not feed it, counts as a hang.
+_STRETCH, _HANG_BLOCKS = 500_000, 16
 
 
 @dataclass
@@ -104,10 +107,12 @@ class Machine:
         self._ram_hooks: list[int] = []
         self._torn_hooks: list[int] = []
         self._stack = range(0)
+        self._limit = 0
+        self._bootloader = b""
 
         self.uc = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
         self.uc.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
-        self._counter = Counter(self.uc, self._halt)
+        self._counter = Counter(self.uc, self._halt, self._end_stretch)
         self._nmi = Nmi(self.uc, self._forget_running_code)
         if counting:
             self._counter.attach()
@@ -117,10 +122,16 @@ class Machine:
 
     # Running
 
-    def run(self, *, limit: int = 2_000_000_000, seconds: float | None = None) -> Stop:
-        """Go on until something happens, for at most `limit` counted instructions or `seconds`."""
+    def run(
+        self, *, limit: int = 2_000_000_000, seconds: float | None = None, spot_hangs: bool = False
+    ) -> Stop:
+        """Go on until something happens, for at most `limit` counted instructions or `seconds`.
+
+        The watchdog ends a run at a late feed. With `spot_hangs`, it does so with no feed too.
+        """
         self._halted = None
-        self._counter.limit = self.instructions + limit
+        self._limit = self.instructions + limit
+        self._counter.limit = self.instructions + (min(limit, _STRETCH) if spot_hangs else limit)
         self._watch_torn_flash()
         with self._stoppable(seconds):
             while self._emulate():
@@ -130,12 +141,15 @@ class Machine:
         self.detail = halt.detail
         return halt.stop
 
-    def reset(self, *, power: bool = False) -> None:
-        """Restart the CPU, as software would or by cycling the power. The counts go on."""
+    def reset(self, *, power: bool = False, watchdog: bool = False) -> None:
+        """Restart the CPU: by software, by the power or by the watchdog. The counts go on."""
         if power:
             self.chip = self._model(self)
             for bank in self.ram:
                 bank[:] = _POWER_ON_RAM * len(bank)
+        elif watchdog:
+            self.chip = self._model(self)
+            self.chip.note_watchdog_reset()
         else:
             self.chip.reset()
         self.flash.flush_cache()
@@ -194,9 +208,11 @@ class Machine:
 
         `peak_stack` needs this pattern, since the bootloader starts by zeroing all RAM.
         """
-        self._stack = range(bottom, self._flash_word(self.flash.start))
+        self._stack = range(bottom, bottom)
 
         def paint(*_: object) -> None:
+            table = self.system.read(system.VTOR) or self.flash.start  # stage 0 has its own
+            self._stack = range(bottom, self._flash_word(table))
             self.uc.mem_write(bottom, _POWER_ON_RAM * (self.registers["sp"] - bottom))
 
         self.uc.hook_add(unicorn.UC_HOOK_BLOCK, paint, None, main & ~1, main & ~1)
@@ -219,7 +235,7 @@ class Machine:
     @property
     def peak_stack(self) -> int:
         """Bytes of stack written by the bootloader's last line of log; see `measure_stack`."""
-        if not self._stack:
+        if not self._stack.start:
             raise RuntimeError("measure_stack() was not called")
         return self._progress.peak_stack
 
@@ -415,8 +431,24 @@ class Machine:
         else:
             self._halt(Halt(Stop.FAULT, f"the MPU bars executing {address:#x}"))
 
+    def _end_stretch(self) -> None:
+        chip, counter = self.chip, self._counter
+        if self.instructions > self._limit:
+            self._halt(Halt(Stop.LIMIT, "was still running at the limit of instructions"))
+        elif chip.watchdog_period is not None:
+            hung = chip.unfed >= _STRETCH / chip.CLOCK_HZ and counter.blocks_seen <= _HANG_BLOCKS
+            if hung or chip.unfed > chip.watchdog_period:
+                self._halt(Halt(Stop.WATCHDOG, f"it hung at {self.pc:#x}"))
+            counter.forget_code()
+        counter.limit = min(self._limit, self.instructions + _STRETCH)
+
     def _forget_code(self) -> None:
-        """Drop translations of code that may since have changed. The bootloader's does not."""
+        """Drop translations of code that may since have changed."""
+        area = self.board.areas["bootloader"]
+        if (bootloader := self.flash.read(area.address, area.size)) != self._bootloader:
+            self._bootloader = bootloader
+            self._counter.forget_code()
+            self.uc.ctl_remove_cache(area.address, area.end)
         if self._ran_elsewhere:
             self._ran_elsewhere = False
             self._counter.forget_code()

@@ -1,17 +1,17 @@
 """One power-up of a machine, and the report of it."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sign_update.sim.application import self_update_under_way
+from sign_update.sim.log import Fate, read_log
 from sign_update.sim.machine import Machine
 from sign_update.sim.stop import Stop
 
 MAX_RESETS = 3
 """How often the bootloader may reset to try again."""
+MAX_SELF_UPDATE_RESETS = 32
+"""A self-update takes 4 or 5, and one more for each copying that fails."""
 MAX_APPLICATION_INSTRUCTIONS = 10_000_000
-
-_LINE = re.compile(r"etsboot: (?P<event>[a-z ]+?)(?: (?P<version>\d\S*))?(?:: (?P<error>\S+))?")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Report:
     instructions: int
     detail: str | None
     log: list[str]
+    targets: dict[str, Fate]
 
 
 def power_up(machine: Machine, *, cut_at: int | None = None, run: bool = False) -> Report:
@@ -35,14 +36,10 @@ def power_up(machine: Machine, *, cut_at: int | None = None, run: bool = False) 
     flash_ops, instructions = machine.flash.operations, machine.instructions
     machine.flash.cut_at = None if cut_at is None else flash_ops + cut_at
 
-    stop = machine.run()
-    for _ in range(MAX_RESETS):
-        if stop is Stop.RESET:
-            machine.reset()
-            stop = machine.run()
-    version, action, error = _read_log(machine.log[lines:])
+    stop, detail = _run_bootloader(machine)
+    summary = read_log(machine.log[lines:])
+    version, error = summary.booted, summary.error
 
-    detail = None
     if stop is Stop.JUMP:
         outcome = "booted"
         if run:
@@ -59,14 +56,40 @@ def power_up(machine: Machine, *, cut_at: int | None = None, run: bool = False) 
     return Report(
         outcome=outcome,
         version=version,
-        action=action,
+        action=summary.action,
         error=error,
         key_reads=machine.key_reads - key_reads,
         flash_ops=machine.flash.operations - flash_ops,
         instructions=machine.instructions - instructions,
         detail=detail,
         log=machine.log[lines:],
+        targets=summary.targets,
     )
+
+
+def _run_bootloader(machine: Machine) -> tuple[Stop, str | None]:
+    """Follow the resets. Gives the last stop, and any fault that a self-update survived."""
+    retries = restarts = 0
+    survived = None
+    while True:
+        began_updating = self_update_under_way(machine.board, machine.flash)
+        stop = machine.run(spot_hangs=began_updating)
+        updating = began_updating or self_update_under_way(machine.board, machine.flash)
+        if updating and restarts < MAX_SELF_UPDATE_RESETS:
+            restarts += 1
+            watched = machine.chip.watchdog_period is not None
+            if stop is Stop.WATCHDOG or (stop is Stop.IDLE and watched):
+                machine.reset(watchdog=True)
+                continue
+            if stop is Stop.FAULT:  # a handler resets the chip, and so does a lock-up
+                survived = f"a bootloader {_describe(stop, machine.detail)}"
+            elif stop is not Stop.RESET:
+                return stop, survived
+        elif stop is Stop.RESET and retries < MAX_RESETS:
+            retries += 1
+        else:
+            return stop, survived
+        machine.reset()
 
 
 def _describe(stop: Stop, detail: str) -> str:
@@ -77,16 +100,3 @@ def _describe(stop: Stop, detail: str) -> str:
         Stop.WATCHDOG: "was reset: ",
     }
     return leads.get(stop, "") + detail
-
-
-def _read_log(lines: Sequence[str]) -> tuple[str | None, str, str | None]:
-    """The version that booted, the last action, and the first error since that action began."""
-    version, action, error = None, "none", None
-    for line in filter(None, map(_LINE.fullmatch, lines)):
-        if line["event"] == "booting":
-            version = line["version"]
-        elif line["event"] in ("installed", "reverted", "refused"):
-            action, error = line["event"], None
-        if line["error"] != "not-confirmed":  # the usual end of a trial is no error
-            error = error or line["error"]
-    return version, action, error
