@@ -70,4 +70,12 @@ bool ets_host_run(void (*work)(void *context), void *context);
 /* Time passes: call it before each boot. */
 void ets_host_age(void);
 
+/* The flash by address, with the run's troubles but none of the port's rules. */
+const void *ets_host_flash(uint32_t address);
+ets_status ets_host_program(uint32_t address, const void *data, size_t size);
+ets_status ets_host_erase(uint32_t address, uint32_t size);
+
+/* With ETS_STAGE0: runs stage 0 after a reset. Gives what comes next: "reset", "start" or "try". */
+const char *ets_host_stage0(ets_status blame);
+
 #endif

@@ -95,7 +95,9 @@ static ets_status boot(exchange *call)
 {
     ets_image image;
 
-    ets_host_age();
+    if (!ETS_SELF_UPDATE) { /* else stage 0 comes first */
+        ets_host_age();
+    }
     const ets_status status = ets_boot(&image);
     call->version = image.version;
     return status;
@@ -145,6 +147,14 @@ static void perform(void *context)
     case 'b':
         call->status = boot(call);
         break;
+#if ETS_SELF_UPDATE
+    case '0': /* the target is 1 after the watchdog's reset */
+        ets_host_age();
+        call->status = ETS_OK;
+        call->word =
+            ets_host_stage0(call->target ? ETS_ERR_BOOTLOADER_HUNG : ETS_ERR_BOOTLOADER_RESET);
+        break;
+#endif
     case 'c':
         call->status = ets_confirm();
         break;

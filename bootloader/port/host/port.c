@@ -75,6 +75,7 @@ static uint32_t address_of(ets_area area, uint32_t offset, size_t size, bool rea
 {
     require(area >= ETS_AREA_STATE || ets_key_area_in_reach(area, reading), "out of reach");
     require(area < ETS_AREA_OF(ETS_IMAGES, ETS_AREA_STATE), "no such area");
+    require(area != ETS_AREA_BOOTLOADER || reading, "only stage 0 writes the bootloader");
     const ets_extent *extent = ets_extent_of(area);
 
     require(offset <= extent->size && size <= extent->size - offset, "outside its area");
@@ -156,6 +157,11 @@ ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, si
 
     require(size != 0 && size % unit == 0 && offset % unit == 0, "not whole write units");
     require((uintptr_t)data % 4 == 0, "unaligned data");
+    return ets_host_program(address, data, size);
+}
+
+ets_status ets_host_program(uint32_t address, const void *data, size_t size)
+{
     const bool torn = start_operation();
     const bool fading = cutting() && nor.device->troubles.fade;
     const ets_status status = ets_nor_program(&nor, address, data, size, torn && !fading);
@@ -172,10 +178,20 @@ ets_status ets_port_erase(ets_area area, uint32_t offset)
     const uint32_t address = address_of(area, offset, size, false);
 
     require(offset % size == 0, "not the start of a sector");
+    return ets_host_erase(address, size);
+}
+
+ets_status ets_host_erase(uint32_t address, uint32_t size)
+{
     const bool torn = start_operation();
     nor.device->counts.erases++;
     ets_nor_erase(&nor, address, size, torn);
     return end_operation(ETS_OK, torn);
+}
+
+const void *ets_host_flash(uint32_t address)
+{
+    return &nor.flash[address];
 }
 
 const void *ets_port_identity(void)

@@ -4,26 +4,32 @@ import ctypes
 import mmap
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from etslab.build import Target, build
+from etslab.host_bootloader import area_record, bootloader
 from etslab.product import KeyedProduct
 from sign_update.areas import feature_record
 from sign_update.areas.build_record import AREAS, BuildRecord
+from sign_update.areas.state import initial_state
 from sign_update.factory.provisioning import area_contents
 from sign_update.image.memory import Memory
-from sign_update.layout import Extent
+from sign_update.layout import IMAGE_AREAS, Extent, area_name
 from sign_update.layout.board import Board
 from sign_update.package import Package
 from sign_update.trust.features import Features
+from sign_update.trust.policy import History
 
 KIB = 1024
 ENTROPY_STUCK, ENTROPY_REPEATING, ENTROPY_ABSENT = 1, 2, 3
 PROJECT = "bootloader/port/host"
+BOOTLOADER = 255
+_AREA_RECORD = 31 * KIB  # ETS_HOST_AREA_RECORD
+_MOST_RESETS = 40
 _ERASE_COUNT_UNIT = 512
 _SHARES = 2
 _SIGNATURES = "ml-dsa-44,ml-dsa-65,ml-dsa-87,falcon-512,falcon-1024"
@@ -34,9 +40,14 @@ def build_options(kem: str = "ml-kem-768", mode: str = "swap") -> dict[str, Any]
 
 
 def build_device(
-    target: Target, *, kem: str = "ml-kem-768", mode: str = "swap", project: str = PROJECT
+    target: Target,
+    *,
+    kem: str = "ml-kem-768",
+    mode: str = "swap",
+    project: str = PROJECT,
+    **options: str | int,
 ) -> Path:
-    return build(project, target, **build_options(kem, mode))
+    return build(project, target, **build_options(kem, mode) | options)
 
 
 @cache
@@ -58,6 +69,16 @@ class Flash:
     ecc: bool = False
     """With ECC a unit takes one write between erases; without, two."""
     secondary_slot: int | None = None
+    images: int = 1
+    """Each has a state area and slots of the same sizes."""
+    bootloader: int = 0
+    """With a stage 0, the size of the replaceable bootloader."""
+
+    @property
+    def options(self) -> dict[str, int]:
+        """What the core must be built with."""
+        images = {"images": self.images} if self.images > 1 else {}
+        return images | ({"stage0": 1} if self.bootloader else {})
 
     @classmethod
     def of(cls, board: Board) -> Self:
@@ -83,6 +104,11 @@ class Flash:
             "primary": (self.slot, self.sector),
             "secondary": (self.secondary_slot or self.slot + max(self.sector, other), other),
         }
+        for image in range(1, self.images):
+            sizes |= {area_name(area, image): sizes[area] for area in IMAGE_AREAS}
+        if self.bootloader:
+            sizes["bootloader"] = self.bootloader, self.sector
+            sizes["mailbox"] = self.sector, self.sector
         areas, address = {}, 0
         for name, (size, sector) in sizes.items():
             areas[name] = Extent(address, size, sector)
@@ -139,6 +165,16 @@ class Run(NamedTuple):
         return [int(number) for number in self.word.split(",")[:-1]]
 
 
+class Anchor(NamedTuple):
+    """A live anchor, as ets_get_anchor() gives it."""
+
+    place: int
+    rank: int
+    failures_left: int
+    kid: bytes
+    """Its first four bytes."""
+
+
 class HostDevice:
     """A provisioned device. Troubles are the fields of ets_host_troubles, as keywords."""
 
@@ -152,15 +188,23 @@ class HostDevice:
         mode: str = "swap",
         project: str = PROJECT,
         program: Path | None = None,
+        others: Sequence[Package] = (),
+        options: Mapping[str, str | int] | None = None,
     ) -> None:
-        """`program` is a host device that was built elsewhere, such as from a released commit."""
+        """`program` is a host device that was built elsewhere, such as from a released commit.
+
+        `others` are the factory images beside the application, and `options` are those of
+        `etslab.build.build`.
+        """
         self.product = product
         self.flash = flash = flash or Flash()
         key = product.device_key
         kem = key.algorithm.name if key else "none"
-        program = (
-            program or build_device(target, kem=kem, mode=mode, project=project) / "host-device"
-        )
+        if program is None:
+            chosen: dict[str, Any] = {**flash.options, **(options or {})}
+            folder = build_device(target, kem=kem, mode=mode, project=project, **chosen)
+            program = folder / "host-device"
+        self.areas = areas = flash.areas()
         self.build = BuildRecord(
             signatures=tuple(signer.algorithm for signer in product.signers),
             kem=key.algorithm if key else None,
@@ -168,7 +212,9 @@ class HostDevice:
             verifications=2,
             overwrite=mode == "overwrite",
             prepared=True,
-            areas=flash.areas(),
+            areas={name: areas[name] for name in areas if name not in ("bootloader", "mailbox")},
+            replaceable=areas.get("bootloader"),
+            mailbox=areas.get("mailbox"),
             write_size=flash.write_size,
             erased_value=flash.erased_value,
             features=_features(program, program.stat().st_mtime_ns),
@@ -178,6 +224,8 @@ class HostDevice:
         self._create()
         for area, data in area_contents(self.build, product.identity, image, key).items():
             self.write(area, 0, data)
+        if flash.options:
+            self._provision_more_areas(others)
 
         self._process = subprocess.Popen(
             [program, self.path],
@@ -185,9 +233,22 @@ class HostDevice:
             stdout=subprocess.PIPE,
         )
 
+    def _provision_more_areas(self, others: Sequence[Package]) -> None:
+        self.write("identity", _AREA_RECORD, area_record(self.build))
+        if self.flash.bootloader:
+            self.write("bootloader", 0, bootloader(self.build, "0.0.0"))
+        histories = dict.fromkeys(range(1, self.flash.images), History())
+        for package in others:
+            manifest = package.manifest
+            tally = self.product.identity.policy.judge(package.envelope, frozenset())
+            histories[manifest.target] = History().after(manifest.sequence, *tally)
+            self.write(area_name("primary", manifest.target), 0, self.product.installed(package))
+        for image, history in histories.items():
+            self.write(area_name("state", image), 0, initial_state(history))
+
     def _create(self) -> None:
-        flash, areas = self.flash, self.build.areas
-        size = areas["secondary"].end
+        flash, areas = self.flash, self.areas
+        size = max(area.end for area in areas.values())
         self._cells = ctypes.sizeof(_Header)
         self._wear = self._cells + size
         self._erases = self._wear + size // flash.write_size
@@ -211,11 +272,11 @@ class HostDevice:
         self._process.communicate()
         self._folder.cleanup()
 
-    def _call(self, command: bytes, troubles: dict[str, int]) -> Run:
+    def _call(self, command: bytes, troubles: dict[str, int], target: int = 0) -> Run:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
         self._header.troubles = _Troubles(**troubles)
-        self._process.stdin.write(command)
+        self._process.stdin.write(bytes([ord("@"), target]) + command if target else command)
         self._process.stdin.flush()
         answer = self._process.stdout.readline().decode().split()
         if not answer:
@@ -228,18 +289,55 @@ class HostDevice:
     def boot(self, **troubles: int) -> Run:
         return self._call(b"b", troubles)
 
+    def stage0(self, *, after_watchdog: bool = False, **troubles: int) -> Run:
+        """One run of stage 0. The word is what comes next: "reset", "start" or "try"."""
+        return self._call(b"0", troubles, after_watchdog)
+
+    def power_on(self, *, hangs: bytes | None = None, **troubles: int) -> Run:
+        """Follow stage 0 and the bootloader through their resets, to the application or a halt.
+
+        Operations count on from one reset to the next. The one core stands for every bootloader,
+        except that one which starts with the bytes `hangs` does nothing until the watchdog bites.
+        """
+        if not self.flash.bootloader:
+            return self.boot(**troubles)
+        runs: list[Run] = []
+        hung = False
+
+        def left() -> dict[str, int]:
+            done = sum(run.operations for run in runs)
+            later = {n: max(troubles[n] - done, 0) for n in ("cut_at", "fail_at") if n in troubles}
+            return troubles | later
+
+        for _ in range(_MOST_RESETS):
+            runs.append(self.stage0(after_watchdog=hung, **left()))
+            if runs[-1].status == "power-cut":
+                break
+            if runs[-1].word == "reset":
+                continue
+            if hangs is not None and self.read("bootloader").startswith(hangs):
+                hung = True  # a chip remembers the causes of its resets until it loses power
+            else:
+                runs.append(self.boot(**left()))
+                if "restarting" not in runs[-1].log:
+                    break
+        else:
+            runs[-1] = runs[-1]._replace(status="reset-loop")
+        sums = [sum(column) for column in zip(*(run[4:] for run in runs), strict=True)]
+        return Run._make([*runs[-1][:3], [line for run in runs for line in run.log], *sums])
+
     def confirm(self, **troubles: int) -> Run:
         return self._call(b"c", troubles)
 
-    def request(self, *, permanent: bool = False, **troubles: int) -> Run:
-        return self._call(b"p" if permanent else b"r", troubles)
+    def request(self, *, permanent: bool = False, target: int = 0, **troubles: int) -> Run:
+        return self._call(b"p" if permanent else b"r", troubles, target)
 
     def on_trial(self) -> bool:
         return self._call(b"t", {}).status == "on-trial"
 
-    def outcome(self) -> tuple[str, str, str]:
-        """ets_last_outcome(): the action, the version and the error."""
-        run = self._call(b"o", {})
+    def outcome(self, target: int = 0) -> tuple[str, str, str]:
+        """ets_last_outcome_of(): the action, the version and the error."""
+        run = self._call(b"o", {}, target)
         return run.word, run.version, run.status
 
     def news(self) -> str:
@@ -250,9 +348,22 @@ class HostDevice:
         """ets_check_update() on the stored package."""
         return self._call(b"k", {})
 
-    def stored_state(self) -> Run:
+    def stored_state(self, image: int = 0) -> Run:
         """What the state area holds. The numbers are the phase, the revoked set and the marks."""
-        return self._call(b"s", {})
+        return self._call(b"s", {}, image)
+
+    def anchors(self) -> list[Anchor]:
+        """The live anchors, in order of place."""
+        run = self._call(b"a", {})
+        if run.status != "ok":
+            raise RuntimeError(f"the anchors cannot be read: {run.status}")
+        rows = (run.numbers[at : at + 4] for at in range(0, len(run.numbers), 4))
+        return [Anchor(a, b, c, kid.to_bytes(4, "little")) for a, b, c, kid in rows]
+
+    def image(self, target: int) -> str:
+        """A target's version, or the error, by ets_check_image() or ets_bootloader_version()."""
+        run = self._call(b"i", {}, target)
+        return run.version if run.status == "ok" else run.status
 
     def judge_layout(self, areas: Mapping[str, Extent], write_size: int, erased_value: int) -> Run:
         """The core's view of another geometry. The numbers are the update's offset and limit."""
@@ -262,20 +373,21 @@ class HostDevice:
         self._map[: len(own)] = own
         return run
 
-    def store(self, package: bytes) -> None:
-        """Erase the secondary slot and write a package into it."""
-        self.erase("secondary")
-        self.write("secondary", self.build.update_offset, package)
+    def store(self, package: bytes, target: int = 0) -> None:
+        """Erase a target's secondary slot and write a package into it."""
+        slot = area_name("secondary", 0 if target == BOOTLOADER else target)
+        self.erase(slot)
+        self.write(slot, self.build.update_offset, package)
 
-    def upload(self, package: bytes, *, permanent: bool = False) -> None:
+    def upload(self, package: bytes, *, permanent: bool = False, target: int = 0) -> None:
         """Store a package and request its install, as an application would."""
-        self.store(package)
-        status = self.request(permanent=permanent).status
+        self.store(package, target)
+        status = self.request(permanent=permanent, target=target).status
         if status != "ok":
             raise RuntimeError(f"the request failed: {status}")
 
     def _span(self, area: str, offset: int = 0, size: int | None = None) -> tuple[int, int]:
-        extent = self.build.areas[area]
+        extent = self.areas[area]
         offset %= extent.size
         size = extent.size - offset if size is None else size
         if offset + size > extent.size:
@@ -306,7 +418,7 @@ class HostDevice:
 
     def erase_counts(self, area: str) -> list[int]:
         """How often the core has erased each sector."""
-        extent = self.build.areas[area]
+        extent = self.areas[area]
         counts = memoryview(self._map[self._erases :]).cast("I")
         sectors = range(extent.address, extent.end, extent.sector_size)
         return [counts[address // _ERASE_COUNT_UNIT] for address in sectors]
