@@ -11,6 +11,7 @@ from etslab.product import CLASS, VENDOR, KeyedProduct
 from sign_update import api
 from sign_update.trust.policy import History
 from sign_update.trust.recovery import survives
+from sign_update.trust.roster import Roster
 from support import thefts
 
 VERSIONS = ["1", "2", "3", "255.255.65535+4294967295"]
@@ -43,7 +44,7 @@ class ModelledDevice(HostDevice):
         if not signers:
             return "untrusted-signer"
         try:
-            tally = self.policy.tally(signers, revoking)
+            tally = Roster(self.policy).tally(signers, revoking)
         except api.PackageError as error:
             return error.name
         if sequence < self.history.floor(revoking):

@@ -192,6 +192,6 @@ def test_it_foretells_the_device_down_to_the_error():
 
 
 def test_it_would_notice_a_setting_that_verify_ignores(monkeypatch):
-    monkeypatch.setattr("sign_update.cli.product.Product.history", lambda _: History())
+    monkeypatch.setattr("sign_update.cli.product.Product.history", lambda *_: History())
     pairs = (pair for seed in range(DESCRIPTIONS) for pair in outcomes(seed))
     assert any(said is None and done is not None for said, done in pairs)

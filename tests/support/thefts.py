@@ -8,6 +8,7 @@ from itertools import combinations, product
 
 from sign_update import api
 from sign_update.trust.policy import History
+from sign_update.trust.roster import Roster
 
 ORDINARY, HIGHEST = 2 << 56, (1 << 64) - 1
 """Sequence numbers: the owner's next, and the highest that there is."""
@@ -42,6 +43,7 @@ def subsets(places):
 class Game:
     def __init__(self, *setting):
         self.policy = policy(*setting)
+        self.roster = Roster(self.policy)
         self.anchors = frozenset(range(len(self.policy.anchors)))
         self.releases = [
             (signers, revoking)
@@ -54,7 +56,7 @@ class Game:
 
     def _allowed(self, signers, revoking):
         try:
-            return bool(self.policy.tally(signers, revoking))
+            return bool(self.roster.tally(signers, revoking))
         except api.PackageError:
             return False
 

@@ -29,7 +29,7 @@ def described(rows=ROWS, **changes):
     return api.load_board("bootloader.hex")
 
 
-@pytest.mark.parametrize("name", [n for n in board_names() if api.load_board(n).images == 1])
+@pytest.mark.parametrize("name", board_names())
 def test_a_table_holds_all_that_the_tool_needs_of_a_board(name):
     board = api.load_board(name)
     geometry = {"areas": board.areas, "write_size": board.write_size}

@@ -7,7 +7,7 @@ import pytest
 
 from etslab.product import edited
 from sign_update import api
-from sign_update.areas import feature_record
+from sign_update.areas import records
 from sign_update.areas.notes import Note, NoteKind
 from sign_update.areas.state import State, initial_state
 from sign_update.image.memory import load_memory
@@ -49,8 +49,8 @@ def answers(*options):
 @pytest.mark.parametrize(
     ("features", "options", "error"),
     [
-        (feature_record.ABSENT, [], None),
-        (feature_record.ABSENT, ["--format", "2"], "format-too-new"),
+        (records.NO_FEATURE_RECORD, [], None),
+        (records.NO_FEATURE_RECORD, ["--format", "2"], "format-too-new"),
         (Features.FORMAT_2, [], "unsupported-format"),
         (Features.FORMAT_2 | 1 << 20, ["--format", "2"], None),
         (Features.FORMAT_2, ["--compress"], "unsupported-payload"),
@@ -111,14 +111,14 @@ def test_only_a_bootloader_that_reads_vouchers_gets_one(app):
 
 
 def test_a_record_in_the_firmware_is_not_the_bootloaders(app):
-    Path("app.bin").write_bytes(feature_record.encode(ALL) + app)
-    make_device(feature_record.ABSENT)
-    assert api.Device.load("flash.hex").build.features == feature_record.ABSENT
+    Path("app.bin").write_bytes(records.encode_features(ALL) + app)
+    make_device(records.NO_FEATURE_RECORD)
+    assert api.Device.load("flash.hex").build.features == records.NO_FEATURE_RECORD
 
 
 def test_a_note_counts_only_if_it_and_its_record_are_whole():
     first, second = Note(bytes(range(32)), 5), Note(b"\7" * 32, 1)
-    bank, later = initial_state(History(), first), initial_state(History(), second)[160:]
+    bank, later = initial_state(History(), {0: first}), initial_state(History(), {0: second})[160:]
 
     def notes(data):
         return State.decode(data.ljust(2048, b"\xff")).notes

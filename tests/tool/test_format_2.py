@@ -230,7 +230,7 @@ def test_well_signed_packages_that_no_device_takes():
 
     good = carrying(Patch.make(b"firmware", None, None))
     assert api.decrypt(good, [SIGNER.public], None) == b"firmware"
-    assert error_of(resigned(good, target=1)) == "wrong-target"
+    assert error_of(resigned(good, target=7)) == "wrong-target"
     assert error_of(carrying(Patch(b"later", coding=2))) == "unsupported-payload"
     assert error_of(carrying(Patch(b"\xff" * 40))) == "bad-patch"
     assert error_of(carrying(Patch.make(b"malwares", None, None))) == "bad-patch"

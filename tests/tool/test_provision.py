@@ -222,6 +222,7 @@ def test_dumpinfo_explains_what_a_factory_made(factory):
             "mode": "swap",
             "max_package": BOARD.max_package,
             "features": ["format-1"],
+            "version": None,
             "digest": hashlib.sha256(code).hexdigest(),
         },
         "image": {
@@ -229,6 +230,7 @@ def test_dumpinfo_explains_what_a_factory_made(factory):
             "image_digest": factory.image_digest.hex(),
             "body_digest": hashlib.sha256(factory.body).hexdigest(),
         },
+        "other_images": [],
         "debug_locked": True,
     }
     text = sign_update("dumpinfo", "flash.hex").stdout

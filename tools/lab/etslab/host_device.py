@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 from etslab.build import Target, build
 from etslab.host_bootloader import area_record, bootloader
 from etslab.product import KeyedProduct
-from sign_update.areas import feature_record
+from sign_update.areas import records
 from sign_update.areas.build_record import AREAS, BuildRecord
 from sign_update.areas.state import initial_state
 from sign_update.factory.provisioning import area_contents
@@ -53,7 +53,7 @@ def build_device(
 @cache
 def _features(program: Path, _built_at: int) -> Features:
     """From the feature record in a host device's program."""
-    return feature_record.find(Memory([(0, program.read_bytes())]), ())
+    return records.find_features(Memory([(0, program.read_bytes())]), ())
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import os
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha3_256, shake_256
 
 from sign_update.areas.identity import Identity
@@ -45,7 +45,7 @@ class KeyedProduct:
     """The trust anchors, in order."""
     device_key: PrivateKey | None
     threshold: int = 1
-    format: int = 1
+    format: int = field(default=1, kw_only=True)
     """Of its releases. `dataclasses.replace` gives the same product with another."""
 
     @classmethod
@@ -53,7 +53,7 @@ class KeyedProduct:
         cls, *signatures: str, kem: str = "ml-kem-768", threshold: int = 1, format: int = 1
     ) -> "KeyedProduct":
         device_key = None if kem == "none" else generate_key(kem)
-        return cls([generate_key(name) for name in signatures], device_key, threshold, format)
+        return cls([generate_key(name) for name in signatures], device_key, threshold, format=format)
 
     @property
     def identity(self) -> Identity:

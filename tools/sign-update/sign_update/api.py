@@ -3,13 +3,14 @@
 Only the names here are public. The other modules may change in any release.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.factory.boards import load_board
 from sign_update.factory.provisioned import ProvisionedDevice
 from sign_update.factory.provisioning import load_bootloader, provision
+from sign_update.factory.successor import check_successor
 from sign_update.files import StrPath
 from sign_update.fleet import site as sites
 from sign_update.fleet.audience import read_audiences
@@ -37,9 +38,11 @@ from sign_update.package import Package, Version, read_package
 from sign_update.package.describe import describe
 from sign_update.package.files import parse_padded
 from sign_update.package.payload import MAX_DELTAS
+from sign_update.package.targets import BOOTLOADER, Dependency, parse_target
 from sign_update.trust.gate import Gate
 from sign_update.trust.policy import Policy
 from sign_update.trust.signing import ReleasePlan, attach, bytes_to_sign, cosign
+from sign_update.trust.target import targets_of
 from sign_update.trust.verification import Verified
 
 __all__ = [
@@ -103,6 +106,9 @@ def sign(
     compress: bool = False,
     delta_from: Firmware | bytes | None = None,
     board: Board | None = None,
+    target: int | str = 0,
+    dependencies: Mapping[int, str] | None = None,
+    add_trust: Sequence[PublicKey] = (),
 ) -> Package:
     """Make a package. Bytes are taken as the body, and get a header of 0x200 bytes before them.
 
@@ -112,9 +118,10 @@ def sign(
     """
     if compress and delta_from is not None:
         raise SignUpdateError("a package holds the compressed image or a delta, not both")
-    plan = _plan(firmware, signers, version, vid, cid, security_counter, revoke, max_size, board)
+    plan = _plan(firmware, signers, version, vid, cid, security_counter, revoke, max_size)
+    plan = _with_purpose(plan, board, parse_target(target), dependencies or {}, add_trust)
     bases = [delta_from] if compress or delta_from is not None else []
-    return _with_payloads(plan, format, bases, board, full=False).package(encrypt_to)
+    return _with_payloads(plan, format, bases, full=False).package(encrypt_to)
 
 
 def sign_fleet(
@@ -135,6 +142,9 @@ def sign_fleet(
     compress: bool = False,
     delta_from: Sequence[Firmware | bytes] = (),
     board: Board | None = None,
+    target: int | str = 0,
+    dependencies: Mapping[int, str] | None = None,
+    add_trust: Sequence[PublicKey] = (),
     jobs: int | None = 1,
 ) -> FleetRelease:
     """Make a release's folder, with the full image and any patches, for the devices of `fleet`.
@@ -144,8 +154,9 @@ def sign_fleet(
     """
     if len(delta_from) > MAX_DELTAS:
         raise SignUpdateError(f"a release has at most {MAX_DELTAS} deltas")
-    plan = _plan(firmware, signers, version, vid, cid, security_counter, revoke, max_size, board)
-    plan = _with_payloads(plan, format, [*[None] * compress, *delta_from], board, full=True)
+    plan = _plan(firmware, signers, version, vid, cid, security_counter, revoke, max_size)
+    plan = _with_purpose(plan, board, parse_target(target), dependencies or {}, add_trust)
+    plan = _with_payloads(plan, format, [*[None] * compress, *delta_from], full=True)
     write_release(plan, fleet, folder, groups=groups, except_in=except_in, jobs=jobs)
     return FleetRelease(folder)
 
@@ -184,10 +195,7 @@ def _plan(
     security_counter: int | str | None,
     revoke: Sequence[PublicKey],
     max_size: int | None,
-    board: Board | None,
 ) -> ReleasePlan:
-    if board and (max_size is None or max_size > board.max_package):
-        max_size = board.max_package
     for key in revoke:
         key.require_signing_key()
     return ReleasePlan(
@@ -199,8 +207,32 @@ def _plan(
         security_counter,
         [key.kid for key in revoke],
         max_size,
-        board.max_tlv_area if board else None,
-        board.slots if board else None,
+    )
+
+
+def _with_purpose(
+    plan: ReleasePlan,
+    board: Board | None,
+    target: int,
+    dependencies: Mapping[int, str],
+    add: Sequence[PublicKey],
+) -> ReleasePlan:
+    """For that target, within the limits that the board has for it."""
+    if target or dependencies or add:
+        needs = [Dependency(image, Version.parse(least)) for image, least in dependencies.items()]
+        plan = replace(plan, format=2, target=target, dependencies=needs, add=add)
+    if not board:
+        return plan
+    room = Gate(targets=targets_of(board)).target(target)
+    if target == BOOTLOADER:
+        check_successor(plan.firmware.body, board=board)
+    max_size = min(size for size in (plan.max_size, room.max_size) if size is not None)
+    return replace(
+        plan,
+        max_size=max_size,
+        max_tlv_area=room.max_tlv_area,
+        slots=room.slots,
+        replaceable=room.replaceable,
     )
 
 
@@ -208,16 +240,15 @@ def _with_payloads(
     plan: ReleasePlan,
     format: int | None,
     bases: Sequence[Firmware | bytes | None],
-    board: Board | None,
     *,
     full: bool,
 ) -> ReleasePlan:
     """With a delta from each base. None stands for the compressed image."""
     if not bases:
-        return replace(plan, format=1 if format is None else format)
+        return replace(plan, format=plan.format if format is None else format)
     if format not in (None, 2):
         raise SignUpdateError(f"deltas and compression need format 2, not {format}")
-    address = board.areas["primary"].address + len(plan.firmware.header_space) if board else None
+    address = plan.slots.primary.address + len(plan.firmware.header_space) if plan.slots else None
     return plan.with_patches(list(map(_body, bases)), address, full=full)
 
 
@@ -247,7 +278,7 @@ def verify(
     applies to.
     """
     policy = trusted if isinstance(trusted, Policy) else Policy(trusted)
-    return Gate(policy, base=_body(base)).verify(package, device_key)
+    return Gate(policy).with_base(_body(base), package.manifest.target).verify(package, device_key)
 
 
 def decrypt(

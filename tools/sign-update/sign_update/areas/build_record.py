@@ -4,15 +4,18 @@ import struct
 from dataclasses import dataclass, replace
 
 from sign_update.algorithms import Algorithm, by_cose
-from sign_update.areas import build_table, feature_record
+from sign_update.areas import build_table, records
 from sign_update.errors import SignUpdateError
 from sign_update.image.memory import Memory
 from sign_update.layout import Extent, Layout
+from sign_update.layout.model import IMAGE_AREAS, MAX_IMAGES, area_name
 from sign_update.trust.features import Features
 
 MAGIC = b"etsboot\0bld\0"
 AREAS = ("identity", "key", "state", "primary", "secondary")
 
+_OTHER_AREAS = [area_name(area, image) for image in range(1, MAX_IMAGES) for area in IMAGE_AREAS]
+_NO_AREA = Extent(0, 0, 0)
 _VERSION = 1
 _RECORD = struct.Struct("<12sI8ii4B15III")
 _LONGEST = _RECORD.size + build_table.LONGEST
@@ -27,8 +30,12 @@ class BuildRecord(Layout):
     prepared: bool
     table: tuple[build_table.Row, ...] = ()
     """What it says of its board. Zephyr builds have one."""
-    features: Features = feature_record.ABSENT
-    """From its feature record, which lies anywhere in the same binary."""
+    features: Features = records.NO_FEATURE_RECORD
+    version_record: records.VersionRecord | None = None
+
+    @property
+    def mode(self) -> str:
+        return "overwrite" if self.overwrite else "swap"
 
     def encode(self) -> bytes:
         extents = [self.areas[name] for name in AREAS]
@@ -42,7 +49,14 @@ class BuildRecord(Layout):
             *(self.write_size, self.erased_value),
         )
         table = build_table.encode(self.table) if self.table else b""
-        return record + table + feature_record.encode(self.features)
+        parts = [record, table, records.encode_features(self.features)]
+        others = [self.areas[name] for name in _OTHER_AREAS if name in self.areas]
+        if self.replaceable or others:
+            stage0 = [self.replaceable or _NO_AREA, self.mailbox or _NO_AREA]
+            parts.append(records.encode_areas([*stage0, *others]))
+        if self.version_record:
+            parts.append(records.encode_version(self.version_record))
+        return b"".join(parts)
 
     @classmethod
     def decode(cls, data: bytes) -> "BuildRecord":
@@ -77,7 +91,18 @@ class BuildRecord(Layout):
             while 0 <= offset <= len(segment.data) - _RECORD.size:
                 if (segment.address + offset) % 4 == 0:
                     build = cls.decode(bytes(segment.data[offset : offset + _LONGEST]))
-                    features = feature_record.find(memory, build.areas.values())
-                    return replace(build, features=features)
+                    return build._with_other_records(memory)
                 offset = segment.data.find(MAGIC, offset + 1)
         raise SignUpdateError("the image holds no etsboot bootloader: it has no build record")
+
+    def _with_other_records(self, memory: Memory) -> "BuildRecord":
+        known = list(self.areas.values())
+        replaceable, mailbox, *others = records.find_areas(memory, known) or [_NO_AREA] * 2
+        return replace(
+            self,
+            areas={**self.areas, **dict(zip(_OTHER_AREAS, others, strict=False))},
+            replaceable=replaceable if replaceable.size else None,
+            mailbox=mailbox if mailbox.size else None,
+            features=records.find_features(memory, [*known, *others]),
+            version_record=records.find_version(memory, [*known, *others]),
+        )

@@ -104,6 +104,8 @@ def board_from(layout: Layout, rows: Sequence[Row], name: str) -> Board:
         write_size=layout.write_size,
         erased_value=layout.erased_value,
         overwrite=layout.overwrite,
+        replaceable=layout.replaceable,
+        mailbox=layout.mailbox,
         option_words=words(rows, Kind.OPTION),
         lock_debug_words=words(rows, Kind.LOCK_DEBUG),
     )

@@ -19,6 +19,13 @@ class NoteKind(IntEnum):
     UPDATE_READ = 3
     BACKUP_WRITTEN = 4
     RECEIPTS = 5
+    ANCHORS = 6
+    FAILURES = 7
+    FIRST_ATTEMPT = 8
+    LAST_ATTEMPT = 11
+    BOOTLOADER = 12
+    SET = 13
+    WHOSE_MARKS = 14
 
 
 class Note(NamedTuple):

@@ -3,12 +3,15 @@
 import struct
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sign_update.areas.notes import NOTE_SIZE, Note, NoteKind
 from sign_update.errors import SignUpdateError
+from sign_update.package.anchors import TAIL_ALIGNMENT, NewAnchor
 from sign_update.package.version import Version
-from sign_update.trust.policy import MAX_ANCHORS, History
+from sign_update.trust.budget import Budget
+from sign_update.trust.policy import MAX_ANCHORS, Added, History
 
 PHASES = {1: "idle", 2: "installing", 3: "on-trial", 4: "reverting"}
 OUTCOMES = {0: "none", 1: "installed", 2: "confirmed", 3: "reverted", 4: "refused"}
@@ -22,6 +25,18 @@ _CRC_SIZE = 4
 _HEADER_SIZE = _HEADER.size + _CRC_SIZE
 _RECORD_SIZE = _RECORD.size + _CRC_SIZE
 _COPIED_HEADER_SIZE = 32
+_ANCHORS = struct.Struct("<8s8s16s")  # Each place's rank, its sponsor, and how often it was taken.
+_BOOTLOADER = struct.Struct("<Q2BHI16x")  # Without its last outcome.
+
+
+class BootloaderNote(NamedTuple):
+    """What the application's state area says of a bootloader that can replace itself."""
+
+    sequence: int
+    version: Version
+
+    def note(self) -> Note:
+        return Note(_BOOTLOADER.pack(self.sequence, *self.version), 1)
 
 
 @dataclass(frozen=True)
@@ -42,16 +57,44 @@ class State:
         banks = [bank for bank in (area[:half], area[half:]) if _has_header(bank)]
         for bank in sorted(banks, key=lambda bank: -_HEADER.unpack_from(bank)[2]):
             if state := _replay(bank, erased_value):
-                return state
+                anchors = state._note(NoteKind.ANCHORS)
+                return replace(state, history=_with_added(state.history, anchors, bank))
         raise SignUpdateError("the state area has no valid bank, so the device would not boot")
 
+    @property
+    def bootloader(self) -> BootloaderNote:
+        sequence, *version = _BOOTLOADER.unpack(self._note(NoteKind.BOOTLOADER).value)
+        return BootloaderNote(sequence, Version(*version))
 
-def initial_state(history: History, voucher: Note | None = None) -> bytes:
+    @property
+    def reserved(self) -> int:
+        """The bytes of a bank that the added anchors and the lasting notes take from a journal."""
+        lasting = [kind for kind in self.notes if kind >= NoteKind.ANCHORS]
+        counted = len(lasting) - (NoteKind.FAILURES in lasting)
+        return self._note(NoteKind.ANCHORS).number + counted * NOTE_SIZE
+
+    def budget(self, allowed: int) -> Budget:
+        counts = self._note(NoteKind.FAILURES).value
+        kinds = range(NoteKind.FIRST_ATTEMPT, NoteKind.LAST_ATTEMPT + 1)
+        attempts = frozenset(self.notes[kind].value for kind in kinds if kind in self.notes)
+        return Budget(allowed, tuple(counts[:MAX_ANCHORS]), counts[MAX_ANCHORS], attempts)
+
+    def marks_under(self, application: "State") -> tuple[int, ...]:
+        """Another image's marks, without those of the places that have changed hands since."""
+        then = struct.unpack_from("<8H", self._note(NoteKind.WHOSE_MARKS).value)
+        now = struct.unpack("<8H", _ANCHORS.unpack(application._note(NoteKind.ANCHORS).value)[2])
+        return tuple(m * (a == b) for m, a, b in zip(self.history.marks, then, now, strict=True))
+
+    def _note(self, kind: int) -> Note:
+        return self.notes.get(kind, Note())
+
+
+def initial_state(history: History, notes: Mapping[int, Note] | None = None) -> bytes:
     """The start of a new device's state area. The rest of the area must be erased."""
     header = _HEADER.pack(_MAGIC, _VERSION, 1, _mask(history.revoked), *history.marks, 0)
-    note = voucher.encode(NoteKind.VOUCHER) if voucher else b""
-    record = _RECORD.pack(_IDLE, *[0] * 10, bool(voucher) << NoteKind.VOUCHER)
-    return _with_crc(header) + note + _with_crc(record)
+    encoded = [note.encode(kind) for kind, note in sorted((notes or {}).items())]
+    record = _RECORD.pack(_IDLE, *[0] * 10, _mask(notes or ()))
+    return b"".join([_with_crc(header), *encoded, _with_crc(record)])
 
 
 def voucher_for(digest: bytes, signed: Iterable[int]) -> Note:
@@ -85,6 +128,32 @@ def _replay(bank: bytes, erased_value: int) -> State | None:
         in_force = {kind: note for kind, note in notes.items() if note != Note()}
         state = State(history, *names, error, Version(*version), in_force)
     return state
+
+
+def _with_added(history: History, note: Note, bank: bytes) -> History:
+    """The history with the ranks in the note of added anchors, and the keys in the bank's tail."""
+    if note == Note():
+        return history
+    ranks, sponsors, _ = _ANCHORS.unpack(note.value)
+    tail, added = bank[len(bank) - note.number + TAIL_ALIGNMENT :], []
+    try:
+        for place in (place for place in range(MAX_ANCHORS) if sponsors[place]):
+            anchor, sponsor = NewAnchor.decode(tail), sponsors[place] - 1
+            if (
+                not (key := anchor.key())
+                or sponsor >= MAX_ANCHORS
+                or ranks[sponsor] <= ranks[place]
+            ):
+                raise ValueError("not an added anchor")
+            added.append(Added(place, key, sponsor))
+            tail = tail[anchor.size_in_tail :]
+    except ValueError:
+        raise SignUpdateError(
+            "the state area's added anchors are damaged, or need a newer sign-update"
+        ) from None
+    revoked = history.revoked.difference(each.place for each in added)
+    order = sorted(range(MAX_ANCHORS), key=ranks.__getitem__)
+    return History(history.marks, revoked, tuple(added), tuple(order))
 
 
 def _notes_at_end(log: bytes, noted: int) -> dict[int, Note]:

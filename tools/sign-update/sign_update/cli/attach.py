@@ -8,6 +8,7 @@ import click
 from sign_update.cli import releases
 from sign_update.cli.keyring import Keyring, with_keyring
 from sign_update.cli.options import package_output
+from sign_update.cli.product import Product
 from sign_update.cli.slot import Slot, with_slot
 from sign_update.files import KIB, decode_text, read_bytes
 from sign_update.keys.der import from_base64
@@ -34,7 +35,7 @@ def command(
     """
     source = releases.load(package)
     signed = attach(source.package, keyring.public(key), _read_signature(signature))
-    check_fit(signed, slot.max_package, slot.max_tlv_area, slot.pair)
+    check_fit(signed, *Product(keyring, slot).target(signed.manifest.target).limits)
     releases.store(package, source, signed, outfile)
 
 

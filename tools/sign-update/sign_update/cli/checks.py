@@ -9,9 +9,11 @@ from sign_update.cli.product import Product
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.image.firmware import Firmware
 from sign_update.image.memory import Memory
-from sign_update.image.start import why_it_cannot_start
+from sign_update.image.start import why_it_cannot_start, why_stage0_cannot_start
 from sign_update.package import Package
-from sign_update.trust.policy import Tally, short
+from sign_update.package.targets import APPLICATION, BOOTLOADER, parse_target
+from sign_update.trust.policy import History, short
+from sign_update.trust.roster import Roster, Tally
 from sign_update.trust.verification import Verified
 
 
@@ -21,7 +23,7 @@ def check_signers(
     """Check who is to sign, by kid and name, and whom they revoke. More may sign later."""
     policy, path = product.policy, product.settings.path
     if policy is None:
-        return Tally(frozenset(), frozenset())
+        return Tally()
     for kid, name in signers:
         if not policy.places([kid]):
             raise PackageError("untrusted-signer", f"{name} is not in 'trust' of {path}")
@@ -37,7 +39,7 @@ def check_signers(
     if not tally.signed:
         raise PackageError("untrusted-signer", f"{path} revokes its signer, {signers[0][1]}")
     try:
-        policy.tally(tally.signed, tally.revoking - product.revoked)
+        Roster(policy).tally(tally.signed, tally.revoking - product.revoked)
     except PackageError as error:
         if error.name != "too-few-signatures" and len(tally.signed) >= policy.threshold:
             raise
@@ -65,7 +67,34 @@ def check_start(
     board = product.slot.board
     if not board or not (why := why_it_cannot_start(board, header_size, body, linked_at)):
         return None
-    problem = f"the firmware cannot start on {board.name}: {why}"
+    return _unless_release(product, f"the firmware cannot start on {board.name}: {why}")
+
+
+def check_body(
+    product: Product, target: int, header_size: int, body: bytes, linked_at: int | None = None
+) -> str | None:
+    """Like `check_start`, for any target. A bootloader that would not suit is refused."""
+    if target == APPLICATION:
+        return check_start(product, header_size, body, linked_at)
+    if target != BOOTLOADER:
+        return None  # It need not be code for this CPU.
+    from sign_update.factory.successor import check_successor
+
+    board, anchors = product.slot.board, None
+    if product.policy:
+        anchors = Roster(product.policy, History(revoked=product.revoked)).post_quantum_algorithms
+    try:
+        new = check_successor(body, product.bootloader, board, anchors)
+    except PackageError as error:
+        if board or product.settings.path:
+            raise
+        return _unless_release(product, str(error))
+    assert new.replaceable
+    why = why_stage0_cannot_start(board, new.replaceable.address, body, linked_at)
+    return why and _unless_release(product, f"the bootloader cannot start: {why}")
+
+
+def _unless_release(product: Product, problem: str) -> str:
     if product.settings.get("release"):
         raise SignUpdateError(problem)
     return problem
@@ -91,10 +120,12 @@ def check_verified(product: Product, package: Package, verified: Verified) -> No
     if product.settings.get("release"):
         product.keyring.check_demo_keys(release=True)
     header_size = package.manifest.header_size
-    if verified.body and (problem := check_start(product, header_size, verified.body)):
+    target = package.manifest.target
+    if verified.body and (problem := check_body(product, target, header_size, verified.body)):
         warn(problem)
     path, written = product.settings.path, product.settings.written
-    if written.get("header_size") not in (None, header_size):
+    described = target == parse_target(written.get("target", APPLICATION))
+    if described and written.get("header_size") not in (None, header_size):
         warn(f"its header has {header_size:#x} bytes, unlike 'header-size' of {path}")
     counter, sequence = written.get("security_counter"), package.manifest.sequence
     by_version = sequence == package.version.sequence()
@@ -114,6 +145,6 @@ def _warn_for_older_devices(product: Product, tally: Tally) -> None:
     """A new device ignores a revocation that it was made with, but one in the field cannot."""
     if product.policy and tally.revoking & product.revoked:
         try:
-            product.policy.tally(*tally)
+            Roster(product.policy).tally(*tally)
         except PackageError as error:
             warn(f"devices that still trust the revoked key will refuse it: {error}")

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from sign_update.cli import releases
-from sign_update.cli.checks import check_signers, check_start
+from sign_update.cli.checks import check_body, check_signers
 from sign_update.cli.description import config_option
 from sign_update.cli.keyring import Keyring, with_keyring
-from sign_update.cli.options import input_format_option, package_output, release_option, warn
+from sign_update.cli.options import input_format_option, note, package_output, release_option, warn
 from sign_update.cli.product import Product
 from sign_update.cli.slot import Slot, with_slot
 from sign_update.errors import SignUpdateError
@@ -17,6 +17,7 @@ from sign_update.image.firmware import load_firmware
 from sign_update.keys import PublicKey
 from sign_update.package import Package
 from sign_update.package.container import digest_of
+from sign_update.package.targets import BOOTLOADER
 from sign_update.trust.policy import short
 from sign_update.trust.signing import check_fit, cosign
 
@@ -72,6 +73,7 @@ def command(
     """
     source = releases.load(package)
     signed = source.package
+    target = signed.manifest.target
     product = Product(keyring, slot)
     for name in signed_by:
         _check_signer(signed, keyring.public(name))
@@ -79,7 +81,7 @@ def command(
         expected = load_firmware(
             firmware,
             signed.manifest.header_size,
-            pad_header=pad_header,
+            pad_header=pad_header or target == BOOTLOADER,
             erased_value=slot.erased_value(None),
             drop_distant=drop_distant,
             input_format=input_format,
@@ -88,7 +90,7 @@ def command(
         if digest_of(signed.image_header, expected.body) != signed.image_digest:
             raise SignUpdateError(f"{package} does not hold the firmware of {firmware}")
         header_size = len(expected.header_space)
-        if problem := check_start(product, header_size, expected.body, expected.linked_at):
+        if problem := check_body(product, target, header_size, expected.body, expected.linked_at):
             warn(problem)
     check_covered(package, signed, fleet)
     signers = [keyring.signer(name) for name in key]
@@ -97,7 +99,7 @@ def command(
         _check_against_description(product, signed, [signer.public for signer in signers])
     for signer in signers:
         signed = cosign(signed, signer)
-    check_fit(signed, product.max_size, product.max_tlv_area, product.slots)
+    check_fit(signed, *product.target(target).limits)
     releases.store(package, source, signed, outfile)
 
 
@@ -127,6 +129,10 @@ def check_covered(path: str, package: Package, fleet: str | None) -> None:
         )
     else:
         check_recipients(package, release=folder, fleet=fleet)
+    for anchor in package.manifest.added:
+        note(f"your signature also lets the key {anchor.kid.hex()} sign from now on.")
+    if package.manifest.target == BOOTLOADER:
+        note("your signature replaces the bootloader, which holds the device's key.")
 
 
 def _check_signer(package: Package, key: PublicKey) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from sign_update.cli.options import Command, typed
-from sign_update.cli.values import COUNTER, EMPTY, FORMAT, HEADER_SIZE, INPUT_FORMAT, Number
+from sign_update.cli.values import COUNTER, EMPTY, FORMAT, HEADER_SIZE, INPUT_FORMAT, TARGET, Number
 from sign_update.errors import SignUpdateError, suggestion
 from sign_update.files import read_toml
 from sign_update.keys.token_uri import is_token_uri
@@ -23,6 +23,8 @@ _SETTINGS: dict[str, click.ParamType[Any]] = {
     **dict.fromkeys(["vid", "cid", "version", "passphrase-env", "board", *_PATHS], click.STRING),
     **dict.fromkeys([*_FLAGS, "no-device-key", "lock-debug", "compress"], click.BOOL),
     "format": FORMAT,
+    "target": TARGET,
+    "dependencies": click.STRING,
     "input-format": INPUT_FORMAT,
     "header-size": HEADER_SIZE,
     "slot-size": Number(1),
@@ -33,7 +35,16 @@ _SETTINGS: dict[str, click.ParamType[Any]] = {
     "threshold": Number(1, 4),
     "prepared": Number(0, MAX_ANCHORS),
 }
-_LISTS = ("key", "external", "revoke", "trust", "passphrase-file", "passphrase-env", "delta-from")
+_LISTS = (
+    "key",
+    "external",
+    "revoke",
+    "trust",
+    "passphrase-file",
+    "passphrase-env",
+    "delta-from",
+    "image",
+)
 _META_KEY = "sign_update.description"
 
 
@@ -103,7 +114,7 @@ def read_description(path: str) -> dict[str, Any]:
         if name in settings:
             raise SignUpdateError(f"{path}: '{name}' is set twice")
         items = value if isinstance(value, list) else [value]
-        if not items and (name == "trust" or name not in _LISTS):
+        if not items and (name in ("trust", "image") or name not in _LISTS):
             raise click.UsageError(f"{path}: '{name}': {EMPTY}")
         if name not in _LISTS and len(items) > 1:
             raise SignUpdateError(f"{path}: '{name}' takes one value, not {len(items)}")

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -16,16 +16,17 @@ from sign_update.cli.slot import Slot
 from sign_update.errors import SignUpdateError
 from sign_update.image.formats import promised_format
 from sign_update.keys import PrivateKey, PublicKey, load_public_key
-from sign_update.layout import SlotPair
+from sign_update.layout import Layout
 from sign_update.package import Package, read_package
+from sign_update.package.targets import APPLICATION
 from sign_update.package.version import class_id, vendor_id
 from sign_update.trust.gate import Gate
 from sign_update.trust.policy import History, Policy
+from sign_update.trust.target import Target, any_target, targets_of
 from sign_update.trust.verification import plain_body
 
 if TYPE_CHECKING:
     from sign_update.areas.build_record import BuildRecord
-    from sign_update.trust.features import Features
 
 _T = TypeVar("_T")
 _FACTORY_FILES = ("bootloader", "image", "enrol", "fleet")
@@ -108,45 +109,50 @@ class Product:
         return self._optional("bootloader", _build_record)
 
     @cached_property
-    def max_size(self) -> int | None:
-        """The bootloader knows better than the board, but a slot's size is a limit of its own."""
-        if any(map(typed, ["slot_size", "board", "overwrite_only"])):
-            return self.slot.max_package
-        return self.slot.max_package_in(self.build.slots) if self.build else self.slot.max_package
-
-    @cached_property
-    def max_tlv_area(self) -> int | None:
-        if any(map(typed, ["slot_size", "board"])) or not self.build:
-            return self.slot.max_tlv_area
-        return self.build.max_tlv_area
-
-    @cached_property
-    def slots(self) -> SlotPair | None:
-        if any(map(typed, ["slot_size", "board", "overwrite_only"])) or not self.build:
-            return self.slot.pair
-        return self.build.slots
-
-    @cached_property
-    def features(self) -> "Features | None":
-        """The bootloader's, if a file of it is named: as the board, or else by its setting."""
+    def bootloader(self) -> "BuildRecord | None":
+        """The record of a file that is named: as the board, or else by its setting."""
         board = self.settings.get("board")
         as_board = self.slot.board and board and promised_format(board) and Path(board).is_file()
-        if as_board and (typed("board") or not self.build):
-            return _build_record(board).features
-        return self.build.features if self.build else None
+        return (
+            _build_record(board) if as_board and (typed("board") or not self.build) else self.build
+        )
 
     @cached_property
-    def image(self) -> Package | None:
-        return self._optional("image", read_package)
+    def layout(self) -> Layout | None:
+        """The bootloader knows better than the board, unless an option names the slots."""
+        if self.build and not any(map(typed, ["slot_size", "board", "overwrite_only"])):
+            return self.build
+        return self.slot.board and replace(self.slot.board, overwrite=self.slot.overwrite_only)
 
-    def factory_firmware(self, device_key: PrivateKey | None) -> bytes | None:
-        """The body that a new device runs, if the factory image is named and can be opened."""
-        return plain_body(self.image, device_key) if self.image else None
+    @cached_property
+    def targets(self) -> Mapping[int, Target]:
+        """The sizes that each takes. A description's slot-size may lower the application's."""
+        pair = self.slot.pair
+        if not self.layout:
+            return any_target(Target(pair.max_package if pair else None, slots=pair))
+        targets = targets_of(self.layout)
+        limit = self.slot.max_package_in(self.layout.slots)
+        return targets | {APPLICATION: replace(targets[APPLICATION], max_size=limit)}
 
-    def history(self) -> History:
-        """A new device's, once it holds the factory image."""
+    def target(self, number: int) -> Target:
+        return Gate(targets=self.targets).target(number)
+
+    @cached_property
+    def images(self) -> Mapping[int, Package]:
+        """The factory images, by target."""
+        found = self._optional("image", lambda paths: list(map(read_package, paths)))
+        return {image.manifest.target: image for image in found or ()}
+
+    def factory_firmware(self, target: int, device_key: PrivateKey | None) -> bytes | None:
+        """The body that a new device holds, if the factory images are named and can be opened."""
+        if target not in self.images:
+            return b"" if self.images else None
+        return plain_body(self.images[target], device_key)
+
+    def history(self, target: int = APPLICATION) -> History:
+        """A new device's, once it holds the factory image of that target."""
         history = History(revoked=self.revoked)
-        if self.policy and (image := self.image):
+        if self.policy and (image := self.images.get(target)):
             signed = self.policy.places(signature.kid for signature in image.signatures)
             revoking = self.policy.places(image.manifest.revoked)
             return history.after(image.manifest.sequence, signed, revoking)
@@ -185,12 +191,18 @@ class Product:
             history=self.history() if recipients else History(revoked=self.revoked),
             vendor_id=vendor,
             class_id=class_id(vendor, cid) if vendor and cid else None,
-            max_size=self.max_size,
-            max_tlv_area=self.max_tlv_area,
-            slots=self.slots,
-            features=self.features,
+            targets=self.targets,
+            features=self.bootloader.features if self.bootloader else None,
+            algorithms=self.bootloader.signatures if self.bootloader else None,
+            bank_size=self.layout.bank_size if self.layout else None,
         )
-        return gate if recipients else gate.for_factory()
+        if not recipients:
+            return gate.for_factory()
+        targets = {
+            number: replace(target, marks=self.history(number).marks) if number else target
+            for number, target in self.targets.items()
+        }
+        return replace(gate, targets=targets)
 
     def update_gate(self, device_key: PublicKey | None = None) -> Gate:
         """What a device demands of an update. `device_key` is that setting's key, if loaded."""
@@ -220,7 +232,8 @@ class Product:
         try:
             return load(value) if value else None
         except SignUpdateError as error:
-            absent = name in _FACTORY_FILES and not os.path.lexists(value)
+            paths = [value] if isinstance(value, str) else value
+            absent = name in _FACTORY_FILES and not all(map(os.path.lexists, paths))
             self._skip(name.replace("_", "-"), str(error), absent or name == "device_key")
             return None
 

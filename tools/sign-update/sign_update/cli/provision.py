@@ -24,6 +24,7 @@ from sign_update.cli.trust import policy_options
 from sign_update.cli.values import Number
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.factory.boards import board_of_bootloader, load_board
+from sign_update.factory.images import by_target
 from sign_update.factory.provisioning import load_bootloader, provision
 from sign_update.files import atomic_output, same_file, write_bytes
 from sign_update.image.formats import INTEL_HEX
@@ -31,6 +32,7 @@ from sign_update.image.hex_records import format_intel_hex
 from sign_update.image.memory import Memory
 from sign_update.keys import PrivateKey, generate_key
 from sign_update.package import read_package
+from sign_update.package.targets import APPLICATION
 from sign_update.trust.policy import MAX_ANCHORS, Policy
 from sign_update.trust.recovery import lockout_risk
 from sign_update.trust.verification import plain_body
@@ -62,7 +64,13 @@ from sign_update.trust.verification import plain_body
     help="Also store the first N ML-DSA anchors expanded: faster boots, for more flash.",
 )
 @product_options
-@click.option("--image", required=True, metavar="PACKAGE", help="The signed factory image.")
+@click.option(
+    "--image",
+    required=True,
+    multiple=True,
+    metavar="PACKAGE",
+    help="The signed factory image. Repeat it for a device's other images.",
+)
 @click.option("--device-key", metavar="DEVICE.pem", help="Give the device this key.")
 @click.option("--new-key", metavar="DEVICE.pub", help="Make its key, and save the public half.")
 @click.option("--enrol", metavar="REGISTRY", help="Make its key, and enrol the public half.")
@@ -92,7 +100,7 @@ def command(
     prepared: int,
     vid: str,
     cid: str,
-    image: str,
+    image: Sequence[str],
     device_key: str | None,
     new_key: str | None,
     enrol: str | None,
@@ -135,12 +143,15 @@ def command(
     if source == "device_key":
         key = keyring.device_key(str(device_key))
     keyring.check_demo_keys(release)
-    factory = read_package(image)
+    given = {path: read_package(path) for path in image}
+    last = {package.manifest.target: path for path, package in given.items()}
+    images = by_target([given[path] for path in last.values()])
+    factory = images[APPLICATION]
     memory = provision(
         target,
         code,
         policy,
-        factory,
+        list(images.values()),
         vid=vid,
         cid=cid,
         device_key=key,
@@ -164,6 +175,9 @@ def command(
             from sign_update.fleet import registry
 
             registry.enrol(str(enrol), key.public, str(serial), group, replace=re_enrol)
+    for path, package in given.items():
+        if (kept := last[package.manifest.target]) != path:
+            warn(f"left out {path}, since {kept} is for the same image: see `sign --target`")
     if cannot_start:
         warn(cannot_start)
     for_development = any(anchor.demo for anchor in policy.anchors)

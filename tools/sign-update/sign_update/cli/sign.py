@@ -1,13 +1,12 @@
 """sign-update sign"""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 
 import click
 
-from sign_update.cli.checks import check_signers, check_start, refuse_flash_image, unless_typed
+from sign_update.cli.checks import check_body, check_signers, refuse_flash_image, unless_typed
 from sign_update.cli.description import config_option
 from sign_update.cli.imgtool import ImgtoolCommand
 from sign_update.cli.keyring import Keyring, with_keyring
@@ -25,6 +24,7 @@ from sign_update.cli.options import (
 )
 from sign_update.cli.payloads import Payloads, with_payloads
 from sign_update.cli.product import Product
+from sign_update.cli.purpose import Purpose, check_authority, with_purpose
 from sign_update.cli.slot import Slot, with_slot
 from sign_update.cli.values import COUNTER, HEADER_SIZE, Number
 from sign_update.errors import PackageError
@@ -35,6 +35,7 @@ from sign_update.keys import PublicKey, Signer
 from sign_update.layout.model import WRITE_SIZES
 from sign_update.package import Version
 from sign_update.package.files import PackageFile
+from sign_update.package.targets import BOOTLOADER
 from sign_update.trust.gate import Gate
 from sign_update.trust.signing import ReleasePlan, public_half
 
@@ -109,6 +110,7 @@ _many = partial(click.option, multiple=True)
 @click.argument("infile")
 @click.argument("outfile", callback=package_output)
 @with_payloads
+@with_purpose
 @with_slot
 @with_keyring
 def command(
@@ -140,6 +142,7 @@ def command(
     infile: str,
     outfile: str,
     payloads: Payloads,
+    purpose: Purpose,
     slot: Slot,
     keyring: Keyring,
 ) -> None:
@@ -158,20 +161,25 @@ def command(
         raise click.UsageError("Give a signer with -k: no device takes an unsigned image.")
     audience = choose_one({"encrypt": encrypt, "fleet": fleet, "plain": plain})
     payloads = payloads.narrowed(audience)
+    if cause := purpose.needs_format_2:
+        payloads = payloads.in_format_2(cause)
     to_folder = audience == "fleet" or payloads.patches > 1
     if to_folder:
         _check_folder_options(audience, payloads, outfile)
     if audience != "fleet" and (group or except_in or jobs):
         raise click.UsageError("--group, --except and --jobs go with --fleet.")
     require_distinct(outfile, envelope)
+    product = Product(keyring, slot)
+    limits = product.target(purpose.target).limits
+    slot = slot.for_target(purpose.target)
     erased = slot.erased_value(erased_val)
-    as_installed = audience != "encrypt" and not payloads.patches
+    as_installed = audience != "encrypt" and not payloads.patches and purpose.target != BOOTLOADER
     padding = slot.padding(erased, align, confirm, as_installed) if pad or confirm else None
 
     load = partial(
         load_firmware,
         header_size=header_size,
-        pad_header=pad_header,
+        pad_header=pad_header or purpose.target == BOOTLOADER,
         erased_value=erased,
         drop_distant=drop_distant,
         input_format=input_format,
@@ -179,18 +187,36 @@ def command(
     )
     firmware = load(infile)
     refuse_flash_image(infile, firmware)
-    product = Product(keyring, slot)
-    cannot_start = check_start(product, header_size, firmware.body, firmware.linked_at)
+    product.policy_if_readable()
+    cannot_start = check_body(
+        product, purpose.target, header_size, firmware.body, firmware.linked_at
+    )
     device = keyring.public(encrypt) if encrypt and audience == "encrypt" else None
     signers: list[Signer | PublicKey] = [*map(keyring.signer, key), *map(keyring.public, external)]
+    added = [keyring.public(name) for name in purpose.add_trust]
     keyring.check_demo_keys(release)
-    revoked = [product.kid(name) for name in revoke]
-    limits = product.max_size, product.max_tlv_area, product.slots, payloads.format
-    plan = ReleasePlan(firmware, signers, version, vid, cid, security_counter, revoked, *limits)
+    revoked = [product.kid(name) for name in purpose.revoking(revoke)]
+    plan = ReleasePlan(
+        firmware,
+        signers,
+        version,
+        vid,
+        cid,
+        security_counter,
+        revoked,
+        *limits,
+        format=payloads.format,
+        target=purpose.target,
+        dependencies=purpose.dependencies,
+        add=added,
+    )
     if product.settings.path:
         _check_against_description(plan, product, audience, device, outfile)
+    check_authority(plan, product)
     is_update = audience in ("encrypt", "fleet") or bool(payloads.delta_from)
-    bootloader = Gate(features=product.features, factory=not is_update)
+    bootloader = Gate(
+        features=product.bootloader.features if product.bootloader else None, factory=not is_update
+    )
     bootloader.check_features(plan.format, bool(payloads.patches))
     places = (hex_addr, firmware.address, slot.address)
     address = next((place for place in places if place is not None), None)
@@ -244,7 +270,6 @@ def _check_against_description(
     outfile: str,
 ) -> None:
     """Check a release against its description, before anything is signed."""
-    product.policy_if_readable()
     signers = [(key.kid, key.source) for key in map(public_half, plan.signers)]
     tally = check_signers(product, signers, plan.revoke)
     if audience == "plain":
@@ -268,10 +293,10 @@ def _check_against_description(
         elif made.keyed is False:
             raise PackageError("wrong-recipient", "it has a fleet, but its devices have no key")
     # Devices that were made with an earlier factory image may still need this release.
-    if not same_file(product.settings.get("image") or os.devnull, outfile):
+    if not any(same_file(path, outfile) for path in product.settings.get("image") or ()):
         try:
             sequence = plan.version.sequence(plan.security_counter)
-            product.gate(made).check_sequence(sequence, tally.revoking)
+            product.gate(made).check_sequence(sequence, tally.revoking, plan.target)
         except PackageError as error:
             warn(f"devices with the factory image of {product.settings.path} refuse it: {error}")
 
@@ -284,6 +309,8 @@ def _remark(plan: ReleasePlan) -> None:
             "raise the version even if the firmware is the same, since SMP tells images apart by "
             "digest. The revocation holds once a device confirms this release."
         )
+    if plan.add:
+        note("an added key can sign once a device confirms this release.")
     for signer in plan.signers:
         if isinstance(signer, PublicKey):
             note(f"{signer.source} has yet to sign: use `tosign` and `attach`, or `cosign`.")

@@ -145,7 +145,7 @@ def _check_against_description(path: Path, image: Memory, upload: bytes | None) 
     for place in wanted.history.revoked - device.history.revoked:
         warn(f"{path} still trusts anchor {place + 1}, which {product.settings.path} revokes")
     if upload is not None:
-        gate = dataclasses.replace(wanted, kids=device.kids, base=device.base)
+        gate = dataclasses.replace(wanted, kids=device.kids)
         try:
             package = parse_prefix(upload)[0]
             check_verified(product, package, gate.verify(package))

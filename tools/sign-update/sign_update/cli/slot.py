@@ -23,6 +23,7 @@ class Slot(NamedTuple):
     size: int | None
     board: "Board | None"
     overwrite_only: bool
+    image: int = 0
 
     @classmethod
     def current(cls) -> "Slot":
@@ -37,19 +38,16 @@ class Slot(NamedTuple):
         size = settings.get("slot_size") if "slot_size" in given else None
         return cls(size, board, bool(settings.get("overwrite_only") or (board and board.overwrite)))
 
+    def for_target(self, target: int) -> "Slot":
+        """The slots of that image. A bootloader travels in the application's."""
+        known = self.board and target < self.board.images
+        return self._replace(image=target if known else 0)
+
     @property
     def pair(self) -> SlotPair | None:
         if self.board:
-            return replace(self.board.slots, overwrite=self.overwrite_only)
+            return replace(self.board.of_image(self.image).slots, overwrite=self.overwrite_only)
         return None if self.size is None else SlotPair.of_size(self.size)
-
-    @property
-    def max_package(self) -> int | None:
-        return self.max_package_in(self.pair) if self.pair else None
-
-    @property
-    def max_tlv_area(self) -> int | None:
-        return self.board.max_tlv_area if self.board else None
 
     def max_package_in(self, pair: SlotPair) -> int:
         """The largest package for those slots. A description's slot-size may lower it."""
@@ -59,7 +57,7 @@ class Slot(NamedTuple):
     @property
     def address(self) -> int | None:
         """Where the firmware runs."""
-        return self.board.areas["primary"].address if self.board else None
+        return self.board.of_image(self.image).areas["primary"].address if self.board else None
 
     def erased_value(self, given: int | None) -> int:
         if given not in (None, *ERASED_VALUES):

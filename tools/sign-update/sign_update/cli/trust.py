@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import click
@@ -21,6 +22,7 @@ from sign_update.keys import PrivateKey
 from sign_update.package import Package
 from sign_update.package.payload import base_digest
 from sign_update.trust.gate import Gate
+from sign_update.trust.roster import Tally
 from sign_update.trust.verification import Verified, check_stored
 
 policy_options = stack(
@@ -42,6 +44,13 @@ trust_options = stack(
     click.option("--device", metavar="FLASH.hex", help="Judge as this provisioned device would."),
     click.option("--device-key", metavar="DEVICE.pem", help="The key to decrypt with."),
     base_options,
+    click.option(
+        "--with",
+        "together_with",
+        multiple=True,
+        metavar="PACKAGE",
+        help="An update of another image that is installed together with it.",
+    ),
     click.option("--vid", metavar="NAME", help="It must be for this vendor."),
     click.option("--cid", metavar="NAME", help="And for this device class."),
     click.option(
@@ -72,6 +81,7 @@ class Trust:
     device_key: str | None
     base: str | None
     input_format: str | None
+    together_with: Sequence[str]
     vid: str | None
     cid: str | None
     factory: bool
@@ -95,55 +105,73 @@ class Trust:
         usual = MaySkip.ANY if device else MaySkip.FACTORY  # A device tells all that it demands.
         product = Product(keyring, slot, MaySkip.NONE if self.strict else usual)
         if device:
-            packages = releases.load_all(path, device.gate.kids)
-            package, verified = _judge_each(packages, device.firmware, device.verify, key)
-            product.policy_if_readable()
-            product.gate().admit(package)  # The device has its own key, and its own floor.
-            product.slot = slot._replace(
-                board=slot.board or board_of(device.build, "the device's board")
-            )
+            gate = device.gate
         else:
             gate = (
                 product.gate() if self.factory else product.update_gate(key.public if key else None)
             )
-            packages = releases.load_all(path, [key.public.kid] if key else gate.kids)
-            package, verified = self._judge_by(gate, packages, product, key)
+        kids = [key.public.kid] if key and not device else gate.kids
+        packages = releases.load_all(path, kids)
+        others = [releases.load(other, kids).package for other in self.together_with]
+        if device:
+            verify = partial(device.verify, device_key=key, together_with=others)
+            package, verified = _judge_each(packages, gate, verify)
+            product.policy_if_readable()
+            # The device has its own key and floor, and perhaps anchors that releases have added.
+            added = any(each.key in verified.signers for each in device.state.history.added)
+            product.gate().admit(package, Tally() if added or package.manifest.added else None)
+            product.slot = slot._replace(
+                board=slot.board or board_of(device.build, "the device's board")
+            )
+        else:
+            package, verified = self._judge_by(gate, packages, others, product, key)
         check_verified(product, package, verified)
         return Judged(package, verified, product.unchecked)
 
     def _judge_by(
-        self, gate: Gate, packages: Sequence[Package], product: Product, key: PrivateKey | None
+        self,
+        gate: Gate,
+        packages: Sequence[Package],
+        others: Sequence[Package],
+        product: Product,
+        key: PrivateKey | None,
     ) -> tuple[Package, Verified]:
+        """Judge as a new device would, which holds the factory images."""
         manifest = packages[0].manifest
+        base = None
         if self.base:
             base = read_base(self.base, manifest, self.input_format, product.slot.board)
-            gate = replace(gate, base=base)
-        elif gate.base is None and any(each.base_digest for each in manifest.patches):
-            gate = replace(gate, base=product.factory_firmware(key))
+        elif any(each.base_digest for each in manifest.patches):
+            base = product.factory_firmware(manifest.target, key)
+        if not self.factory:
+            gate = gate.with_base(base, manifest.target)
+            gate = replace(gate, installed=list(product.images.values()) or None)
         try:
-            return _judge_each(packages, gate.base, gate.verify, key)
+            verify = partial(gate.verify, device_key=key, together_with=others)
+            return _judge_each(packages, gate, verify)
         except PackageError as error:
-            if error.name != "wrong-base" or self.base or self.factory:
+            if error.name == "wrong-base" and base and not self.base:
+                advice = ", that of the factory image: name a later firmware with --from"
+            elif error.name == "unmet-dependency":
+                advice = " when new: name a later release with --with"
+            else:
                 raise
-            advice = "that of the factory image: name a later firmware with --from"
-            raise PackageError(error.name, f"{error.message}, {advice}") from None
+            raise PackageError(error.name, error.message + advice) from None
 
 
 def _judge_each(
-    packages: Sequence[Package],
-    base: bytes | None,
-    verify: Callable[[Package, PrivateKey | None], Verified],
-    key: PrivateKey | None,
+    packages: Sequence[Package], gate: Gate, verify: Callable[[Package], Verified]
 ) -> tuple[Package, Verified]:
-    """Check a file's one payload, or all those of a folder. Give the delta from `base`, if any."""
-    chosen = packages[0], verify(packages[0], key)
+    """Check a file's one payload, or all those of a folder. Give the device's delta, if any."""
+    chosen = packages[0], verify(packages[0])
+    base = gate.target(packages[0].manifest.target).base
     for package in packages[1:]:
         check_stored(package)
         wanted = package.payload.base_digest
         if wanted and (base is None or wanted != base_digest(base)):
             continue
         try:
-            verified = verify(package, key)
+            verified = verify(package)
         except PackageError as error:
             if error.name in ("unsupported-payload", "too-large"):
                 continue  # Such a device takes another payload.

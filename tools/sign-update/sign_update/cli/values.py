@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from sign_update.errors import SignUpdateError
 from sign_update.image.mcuboot import MAX_HEADER_SIZE, MIN_HEADER_SIZE
 
 EMPTY = "the value is empty: is a variable unset?"
@@ -35,10 +36,22 @@ class _Counter(Number):
         return "auto" if auto else super().convert(value, param, ctx)
 
 
+class _Target(Number):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from sign_update.package.targets import parse_target
+
+        try:
+            parse_target(value)
+        except SignUpdateError as error:
+            self.fail(str(error), param, ctx)
+        return value
+
+
 # The types that an option and its setting share.
 COUNTER = _Counter()
 HEADER_SIZE = Number(MIN_HEADER_SIZE, MAX_HEADER_SIZE)
 FORMAT = Number(1, 2)
+TARGET = _Target()
 INPUT_FORMAT = click.Choice(["bin"], case_sensitive=False)
 
 

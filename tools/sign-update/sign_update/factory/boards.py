@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sign_update.areas.build_record import AREAS, BuildRecord
+from sign_update.areas.build_record import BuildRecord
 from sign_update.areas.build_table import Kind, board_from, words
 from sign_update.errors import SignUpdateError
 from sign_update.files import StrPath
@@ -53,7 +53,11 @@ def why_not_for(build: BuildRecord, board: Board) -> str | None:
     def place(area: Extent) -> str:
         return f"{area.size:#x} bytes at {area.address:#x}"
 
-    for name in AREAS:
+    if build.images != board.images:
+        return f"it has slots for {build.images} images, and the board for {board.images}"
+    if build.replaceable and board.replaceable not in (None, build.replaceable):
+        return "its stage 0 leaves it another area than the board's does"
+    for name in build.areas:
         built, given = place(build.areas[name]), place(board.areas[name])
         if built != given and (name != "key" or build.kem):
             return f"its {name} area is {built}, and the board's is {given}"

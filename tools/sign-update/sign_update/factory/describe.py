@@ -10,6 +10,7 @@ from sign_update.factory.boards import board_of, lock_words, our_board, why_not_
 from sign_update.factory.provisioned import ProvisionedDevice
 from sign_update.image.memory import Memory
 from sign_update.layout.board import Board
+from sign_update.package import Package
 from sign_update.package.payload import base_digest
 
 _DEBUG_PORT = {
@@ -22,7 +23,7 @@ _DEBUG_PORT = {
 def describe_device(memory: Memory, board: Board | None = None) -> dict[str, Any]:
     """The fields that `dumpinfo --json` prints. Without `board`, ours are tried."""
     device = ProvisionedDevice.from_memory(memory)
-    identity, history = device.identity, device.state.history
+    identity, gate = device.identity, device.gate
     if board and (why := why_not_for(device.build, board)):
         raise SignUpdateError(f"its bootloader was not built for {board.name}: {why}")
     if not board:
@@ -33,18 +34,19 @@ def describe_device(memory: Memory, board: Board | None = None) -> dict[str, Any
         "board": board and board.name,
         "vendor_id": str(UUID(bytes=identity.vendor_id)),
         "class_id": str(UUID(bytes=identity.class_id)),
-        "anchors": [
-            {"algorithm": key.algorithm.name, "kid": key.kid.hex(), "revoked": i in history.revoked}
-            for i, key in enumerate(identity.policy.anchors)
-        ],
+        "anchors": _anchors(device),
         "threshold": identity.policy.threshold,
         "hybrid": identity.policy.hybrid,
-        "floor": history.floor(),
+        "floor": gate.floor(),
         "phase": device.state.phase,
         "device_key": identity.kem
         and {"algorithm": identity.kem.name, "kid": identity.device_kid.hex()},
         "bootloader": _bootloader(memory, device, board),
-        "image": _image(device),
+        "image": _image(device.image),
+        "other_images": [
+            {"floor": gate.floor(n), "phase": state.phase, "image": _image(device.images.get(n))}
+            for n, state in enumerate(device.states[1:], 1)
+        ],
         "debug_locked": _debug_locked(memory, lock_words(device.build, board) if board else {}),
     }
 
@@ -55,8 +57,12 @@ def rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Vendor", facts["vendor_id"]
     yield "Class", facts["class_id"]
     for place, anchor in enumerate(facts["anchors"], 1):
-        revoked = ", REVOKED" * anchor["revoked"]
-        yield f"Anchor {place}", f"{anchor['kid']} ({anchor['algorithm']}{revoked})"
+        remarks = [anchor["algorithm"], *["REVOKED"] * anchor["revoked"]]
+        if sponsor := anchor.get("added_by"):
+            remarks.append(f"added by {sponsor[:16]}")
+        if (left := anchor.get("budget")) is not None:
+            remarks.append(f"{left} failed decapsulations left" if left else "BUDGET SPENT")
+        yield f"Anchor {place}", f"{anchor['kid']} ({', '.join(remarks)})"
     classical = ", and a classical one" * facts["hybrid"]
     yield "Policy", f"{facts['threshold']} must sign, among them a post-quantum key{classical}"
     yield "Floor", f"{facts['floor']:#018x}"
@@ -65,16 +71,42 @@ def rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     code = facts["bootloader"]
     decrypts = f"{code['kem']} in {code['shares']} shares" if code["kem"] else "no KEM"
     yield "Bootloader", f"{', '.join(code['signatures'])}; {decrypts}; {code['mode']} mode"
+    if code["version"]:
+        yield "  Version", code["version"]
     if code["digest"]:
         yield "  Digest", code["digest"]
     yield "  Takes", f"packages of up to {code['max_package']:,} bytes"
     yield "  Features", ", ".join(code["features"])
-    image = facts["image"]
-    yield "Image", f"{image['version']}, {facts['phase']}" if image else "none that can be read"
-    if image:
-        yield "  Digest", image["image_digest"]
-        yield "  Body digest", image["body_digest"]
+    for number, each in enumerate([facts, *facts["other_images"]]):
+        image, label = each["image"], f"Image {number or ''}"
+        yield label, f"{image['version']}, {each['phase']}" if image else "none that can be read"
+        if image:
+            yield "  Digest", image["image_digest"]
+            yield "  Body digest", image["body_digest"]
+        if number:
+            yield "  Floor", f"{each['floor']:#018x}"
     yield "Debug port", _DEBUG_PORT[facts["debug_locked"]]
+
+
+def _anchors(device: ProvisionedDevice) -> list[dict[str, Any]]:
+    """In order of rank. A provisioned one that is revoked stays where it was listed."""
+    roster, budget = device.roster, device.budget
+    keys, ranked = list(device.identity.policy.anchors), list(roster.live.values())
+    for place, key in reversed(roster.live.items()):
+        if place in roster.sponsors:  # Directly before the live anchor of the next rank.
+            keys.insert(keys.index(ranked[ranked.index(key) + 1]), key)
+    places = {key.kid: place for place, key in roster.live.items()}
+    listed = []
+    for key in keys:
+        facts: dict[str, Any] = {"algorithm": key.algorithm.name, "kid": key.kid.hex()}
+        facts["revoked"] = key.kid not in places
+        if (at := places.get(key.kid)) is not None:
+            if at in roster.sponsors:
+                facts["added_by"] = roster.live[roster.sponsors[at]].kid.hex()
+            if key.algorithm.post_quantum and budget.allowed:
+                facts["budget"] = budget.left(roster, at)
+        listed.append(facts)
+    return listed
 
 
 def _bootloader(memory: Memory, device: ProvisionedDevice, board: Board | None) -> dict[str, Any]:
@@ -86,15 +118,16 @@ def _bootloader(memory: Memory, device: ProvisionedDevice, board: Board | None) 
         "signatures": [algorithm.name for algorithm in build.signatures],
         "kem": build.kem and build.kem.name,
         "shares": build.shares,
-        "mode": "overwrite" if build.overwrite else "swap",
+        "mode": build.mode,
+        "version": build.version_record and str(device.state.bootloader.version),
         "max_package": build.max_package,
         "features": build.features.names,
         "digest": digest,
     }
 
 
-def _image(device: ProvisionedDevice) -> dict[str, Any] | None:
-    if not (image := device.image):
+def _image(image: Package | None) -> dict[str, Any] | None:
+    if not image:
         return None
     return {
         "version": str(image.version),

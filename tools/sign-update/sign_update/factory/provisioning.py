@@ -4,19 +4,16 @@ from collections.abc import Sequence
 
 from sign_update.areas.build_record import BuildRecord
 from sign_update.areas.identity import Identity
-from sign_update.areas.state import initial_state, voucher_for
-from sign_update.errors import PackageError, SignUpdateError
+from sign_update.errors import SignUpdateError
 from sign_update.factory.boards import lock_words, why_not_for
-from sign_update.factory.provisioned import gate_of
+from sign_update.factory.images import image_contents
 from sign_update.files import StrPath
 from sign_update.image.memory import Memory, load_image
 from sign_update.keys import PrivateKey, PublicKey
 from sign_update.layout.board import Board
 from sign_update.package import Package
 from sign_update.package.version import product_ids
-from sign_update.trust.features import Features
-from sign_update.trust.policy import History, Policy
-from sign_update.trust.verification import check_stored, plain_body
+from sign_update.trust.policy import Policy
 
 
 def load_bootloader(path: StrPath, board: Board) -> Memory:
@@ -35,7 +32,7 @@ def provision(
     board: Board,
     bootloader: Memory,
     policy: Policy,
-    image: Package,
+    image: Package | Sequence[Package],
     *,
     vid: str,
     cid: str,
@@ -44,7 +41,7 @@ def provision(
     lock_debug: bool = False,
     revoke: Sequence[PublicKey] = (),
 ) -> Memory:
-    """The bootloader, the identity, the key in fresh shares, the state and the factory image.
+    """The bootloader, the identity, the key in fresh shares, the state and the factory images.
 
     `prepared` is how many ML-DSA anchors, from the first, are also stored expanded. The anchors in
     `revoke` keep their places in the list, but are revoked from the start.
@@ -81,31 +78,15 @@ def provision(
 def area_contents(
     build: BuildRecord,
     identity: Identity,
-    image: Package,
+    image: Package | Sequence[Package],
     device_key: PrivateKey | None,
     prepared: int = 0,
     revoked: frozenset[int] = frozenset(),
 ) -> dict[str, bytes]:
     """The bytes at the start of each area that is not left erased."""
-    history = History(revoked=revoked)
-    try:
-        gate = gate_of(build, identity, history).for_factory()
-        tally = gate.admit(image)
-        check_stored(image)
-        gate.check_staging(image)
-        body = plain_body(image, device_key, gate.base)
-        if body is None:
-            raise PackageError("wrong-recipient", "it is encrypted, and the device has no key")
-    except PackageError as error:
-        message = f"the device would not boot the factory image: {error.message}"
-        raise PackageError(error.name, message) from None
-    quick = Features.VOUCHERS in build.features
-    voucher = voucher_for(image.envelope.digest, tally.signed) if quick else None
-    contents = {
-        "identity": identity.encode(prepared=prepared),
-        "state": initial_state(history.after(image.manifest.sequence, *tally), voucher),
-        "primary": image.image_header + body + image.tlv_area,
-    }
+    images = [image] if isinstance(image, Package) else image
+    contents = image_contents(build, identity, images, device_key, revoked)
+    contents["identity"] = identity.encode(prepared=prepared)
     if device_key:
         from sign_update.areas.key import key_area
 

@@ -25,6 +25,20 @@ def why_it_cannot_start(
             f"it is linked for {linked_at:#x}, but would run at {start:#x}, after its header in "
             "the primary slot: check the link address, -H and --pad-header"
         )
+    return _why_no_vectors(board, start, body)
+
+
+def why_stage0_cannot_start(
+    board: "Board | None", start: int, body: bytes, linked_at: int | None = None
+) -> str | None:
+    """The same for a bootloader that would be put at `start`."""
+    why = board and _why_no_vectors(board, start, body)
+    if linked_at not in (None, start):
+        why = f"its file starts at {linked_at:#x}, but it would run at {start:#x}"
+    return f"{why}; is it the build's bootloader-update.bin?" if why else None
+
+
+def _why_no_vectors(board: "Board", start: int, body: bytes) -> str | None:
     if not board.cpu.startswith("cortex-m"):
         return None
     stack, reset = _FIRST_VECTORS.unpack(body[:8].ljust(8, b"\0"))

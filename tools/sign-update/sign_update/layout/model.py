@@ -75,13 +75,16 @@ class SlotPair:
 
     def staging_offset(self, package_size: int) -> int:
         """Where in the secondary slot the result of a patch goes, behind its package."""
-        end = self.update_offset + package_size
-        return end + -end % (self.stride or 1)
+        return self.whole_strides(self.update_offset + package_size)
 
     def staging_room(self, package_size: int) -> int:
         """The bytes there for the result's header and body. The last sector is the trailer's."""
         end = self.secondary.size - max(self.secondary.sector_size, TRAILER_SIZE)
         return max(end - self.staging_offset(package_size), 0)
+
+    def whole_strides(self, size: int) -> int:
+        """The room that something of this size takes in the secondary slot."""
+        return size + -size % (self.stride or 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,9 +127,14 @@ class Layout:
         return self.slots.max_package
 
     @property
+    def bank_size(self) -> int:
+        """The size of each of a state area's two banks."""
+        return self.areas["state"].size // 2
+
+    @property
     def max_tlv_area(self) -> int:
         """The size of format 1's largest TLV area. An install keeps a copy in a state bank."""
-        return self.areas["state"].size // 2 - _BANK_OVERHEAD - _SHORTEST_LOG[1]
+        return self.bank_size - _BANK_OVERHEAD - _SHORTEST_LOG[1]
 
     def trailer(self, slot: str) -> Trailer:
         """The addresses of the trailer's fields in the slot of that name."""

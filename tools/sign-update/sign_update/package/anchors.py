@@ -9,6 +9,8 @@ from sign_update.keys import PublicKey
 
 MAX_ADDED = 4
 MAX_KEY_SIZE = 2592
+TAIL_ALIGNMENT = 32
+"""In a state bank, each starts on a multiple of this. As many erased bytes come first."""
 
 _HEAD = struct.Struct("<i32sI")
 
@@ -26,11 +28,16 @@ class NewAnchor(NamedTuple):
     def kid(self) -> bytes:
         return sha3_256(self.raw).digest()
 
-    def key(self, source: str = "the key") -> PublicKey | None:
+    @property
+    def size_in_tail(self) -> int:
+        size = _HEAD.size + len(self.raw)
+        return size + -size % TAIL_ALIGNMENT
+
+    def key(self) -> PublicKey | None:
         """None if the algorithm is unknown, or the size is not that algorithm's."""
         for known in SIGNATURES:
             if (known.cose, known.public_size) == (self.algorithm, len(self.raw)):
-                return PublicKey(known, self.raw, source=source)
+                return PublicKey(known, self.raw, source=f"the added key {self.kid[:8].hex()}")
         return None
 
     def encode(self) -> bytes:

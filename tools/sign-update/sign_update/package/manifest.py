@@ -147,7 +147,7 @@ class Manifest:
         if format > 1:
             listed = [cbor.decode(one)[1] for one in (stored if command == _TRY_EACH else listed)]
             [target] = common[_COMPONENTS][_PRIMARY][0]
-            if any(cbor.is_number(key, -(1 << 31), _ADDED - 1) for key in copy):
+            if _has_later_parameter(list(copy)):
                 raise PackageError(
                     "format-too-new", "the manifest has a parameter that needs a newer sign-update"
                 )
@@ -199,6 +199,14 @@ class Manifest:
                 for patch in self.patches
             )
         )
+
+
+def _has_later_parameter(labels: list[object]) -> bool:
+    """Whether one that we do not know follows those that we do, which must be in order."""
+    known = [_ENCRYPTION, _SOURCE, _REVOKED, _HEADER_SIZE, _DEPENDENCIES, _ADDED]
+    first = [label for label in known if label in labels or label in (_SOURCE, _HEADER_SIZE)]
+    later = labels[len(first) :] if labels[: len(first)] == first else []
+    return bool(later) and cbor.is_number(later[0], -(1 << 31), _ADDED - 1)
 
 
 def _joined(parameter: int, entries: tuple[Dependency | NewAnchor, ...]) -> dict[int, bytes]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sign_update.errors import SignUpdateError
+from sign_update.layout.model import MAX_IMAGES
 from sign_update.package.version import Version
 
 APPLICATION, BOOTLOADER = 0, 255
-MAX_IMAGES = 4
 MAX_DEPENDENCIES = MAX_IMAGES - 1
 
 _DEPENDENCY = struct.Struct("<I2BHI")

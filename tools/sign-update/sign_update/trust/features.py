@@ -13,6 +13,14 @@ class Features(IntFlag):
     PATCHES = 4
     VOUCHERS = 8
     RECEIPTS = 16
+    ADD_TRUST = 32
+    KEY_ON_DEVICE = 128
+    SELF_UPDATE = 256
+
+    @property
+    def budget(self) -> int:
+        """The failed decapsulations that it allows each anchor. 0 allows any number."""
+        return int(self) >> 24 & 0x7F
 
     @property
     def names(self) -> list[str]:
@@ -22,6 +30,10 @@ class Features(IntFlag):
         """Check that it can read the format at all, as it must to boot an image."""
         if format == 2 and Features.FORMAT_2 not in self:
             raise PackageError("format-too-new", "the bootloader was not built for format 2")
+
+    def check_adds(self) -> None:
+        if Features.ADD_TRUST not in self:
+            raise PackageError("format-too-new", "the bootloader was not built to add signers")
 
     def check_installs(self, format: int, patch: bool) -> None:
         self.check_reads(format)

@@ -1,16 +1,27 @@
 """All that a device demands of a package, checked in the order of the bootloader's gate."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from sign_update.errors import PackageError
+from sign_update.algorithms import Algorithm
+from sign_update.errors import PackageError, SignUpdateError
 from sign_update.keys import PrivateKey
-from sign_update.layout.model import SlotPair, tlv_room
 from sign_update.package import Package
-from sign_update.package.targets import APPLICATION
+from sign_update.package.targets import APPLICATION, BOOTLOADER, target_name
+from sign_update.trust.budget import Budget
+from sign_update.trust.dependencies import check_dependencies
 from sign_update.trust.features import Features
-from sign_update.trust.policy import History, Policy, Tally, short
-from sign_update.trust.verification import Verified, check_coding, check_stored, plain_body
+from sign_update.trust.policy import History, Policy, short
+from sign_update.trust.roster import Roster, Tally
+from sign_update.trust.target import Target, any_target
+from sign_update.trust.verification import (
+    Verified,
+    check_base,
+    check_coding,
+    check_stored,
+    plain_body,
+)
 
 
 @dataclass(frozen=True)
@@ -21,38 +32,107 @@ class Gate:
     history: History = field(default_factory=History)
     vendor_id: bytes | None = None
     class_id: bytes | None = None
-    max_size: int | None = None
     keyed: bool | None = None
     """Whether the devices have keys. They then take only encrypted updates, and else only plain."""
     kids: Iterable[bytes] | None = None
     """The kids of those keys. It may be iterated more than once."""
-    max_tlv_area: int | None = None
-    """What the state area has room for. The factory image is not held to it."""
-    slots: SlotPair | None = None
-    """Where a patch and its result must fit together."""
+    targets: Mapping[int, Target] = field(default_factory=lambda: any_target(Target()))
     features: Features | None = None
-    base: bytes | None = field(default=None, repr=False)
-    """The body of the firmware that the device runs; empty if it has none."""
+    algorithms: Collection[Algorithm] | None = None
+    """Those that the bootloader verifies."""
+    bank_size: int | None = None
+    """Of a state bank, which holds the added anchors."""
+    budget: Budget = field(default_factory=Budget)
+    installed: Sequence[Package] | None = field(default=None, repr=False)
+    """The images that the device holds."""
     factory: bool = False
 
-    def verify(self, package: Package, device_key: PrivateKey | None = None) -> Verified:
-        """Check an update, or raise PackageError."""
+    @property
+    def roster(self) -> Roster | None:
+        return Roster(self.policy, self.history, self.algorithms) if self.policy else None
+
+    def verify(
+        self,
+        package: Package,
+        device_key: PrivateKey | None = None,
+        together_with: Sequence[Package] = (),
+    ) -> Verified:
+        """Check an update, or raise PackageError. It may be one of a set, for several images."""
+        members = {each.manifest.target: each for each in (package, *together_with)}
+        if together_with and (len(members) <= len(together_with) or BOOTLOADER in members):
+            raise SignUpdateError("a set has one package for each image, and no bootloader")
+        tallies = {package.manifest.target: self._check_public(package)}
+        for other in together_with:
+            try:
+                tallies[other.manifest.target] = self._check_public(other)
+            except PackageError as error:
+                name = target_name(other.manifest.target)
+                raise PackageError("other-image-failed", f"{name} is refused: {error}") from None
+        tally, roster = tallies[package.manifest.target], self.roster
+        if self.installed is not None and BOOTLOADER not in members:
+            self._check_set(list(members.values()), tallies)
+        if roster and (authority := roster.authority(tally.signed)) is not None:
+            self.budget.check(roster, authority, package)
+        signers = tuple(roster.live[place] for place in sorted(tally.signed)) if roster else ()
+        base = self.target(package.manifest.target).base
+        lacks_key = package.encrypted and device_key is None
+        lacks_base = base is None and bool(package.payload.base_digest)
+        return Verified(signers, plain_body(package, device_key, base), lacks_key, lacks_base)
+
+    def _check_public(self, package: Package) -> Tally:
         tally = self.admit(package)
         self.check_recipient(package.recipient.kid if package.recipient else None)
         check_stored(package)
         self.check_features(package.format, bool(package.number))
         check_coding(package)
-        self.check_staging(package)
-        self.check_tlv_area(len(package.tlv_area), package.format)
-        anchors = self.policy.anchors if self.policy else ()
-        signers = tuple(anchors[index] for index in sorted(tally.signed))
-        lacks_key = package.encrypted and device_key is None
-        lacks_base = self.base is None and bool(package.payload.base_digest)
-        return Verified(signers, plain_body(package, device_key, self.base), lacks_key, lacks_base)
+        target = self.target(package.manifest.target)
+        target.check_staging(package)
+        target.check_tlv_area(package)
+        check_base(package.payload, target.base)
+        return tally
+
+    def _check_set(self, members: Sequence[Package], tallies: Mapping[int, Tally]) -> None:
+        signers = {number: tally.signed for number, tally in tallies.items()}
+        staying = []
+        for image in self.installed or ():
+            if (number := image.manifest.target) not in signers:
+                with suppress(PackageError):  # An image that would not boot counts as absent.
+                    signers[number] = self._judge(image).signed
+                    staying.append(image)
+        revoking = tallies.get(APPLICATION, Tally()).revoking
+        disowned = [number for number, signed in signers.items() if signed and signed <= revoking]
+        check_dependencies(members, staying, disowned)
+
+    def _judge(self, package: Package) -> Tally:
+        """The signatures, the target and the floor."""
+        manifest, roster = package.manifest, self.roster
+        tally = roster.judge(package.envelope) if roster else Tally()
+        if roster and manifest.target == BOOTLOADER and BOOTLOADER in self.targets:
+            roster.require_root(tally.signed)
+        self.check_sequence(manifest.sequence, tally.revoking, manifest.target)
+        return tally
+
+    def target(self, number: int) -> Target:
+        if number not in self.targets:
+            lack = "cannot replace its bootloader" if number == BOOTLOADER else "has no such image"
+            raise PackageError(
+                "wrong-target", f"the package is for {target_name(number)}, but the device {lack}"
+            )
+        return self.targets[number]
+
+    def with_base(self, base: bytes | None, number: int) -> "Gate":
+        """For a device whose image of that number is this firmware."""
+        if number == BOOTLOADER or number not in self.targets:
+            return self
+        target = replace(self.targets[number], base=base)
+        return replace(self, targets={**self.targets, number: target})
 
     def for_factory(self) -> "Gate":
         """The demands on a factory image, which `provision` decodes and no bootloader installs."""
-        return replace(self, factory=True, slots=None, base=b"")
+        targets = {
+            number: Target(target.max_size, base=b"") for number, target in self.targets.items()
+        }
+        return replace(self, factory=True, targets=targets)
 
     def admit(self, package: Package, tally: Tally | None = None) -> Tally:
         """The checks that an update and a factory image share.
@@ -62,15 +142,15 @@ class Gate:
         manifest = package.manifest
         if self.features is not None:
             self.features.check_reads(package.format)
-        if self.max_size is not None and package.size > self.max_size:
-            raise PackageError(
-                "too-large",
-                f"the package has {package.size:,} bytes, and at most {self.max_size:,} fit",
-            )
-        if tally is None and self.policy:
-            tally = self.policy.judge(package.envelope, self.history.revoked)
-        tally = tally or Tally(frozenset(), frozenset())
-        self.check_sequence(manifest.sequence, tally.revoking)
+            if manifest.added:
+                self.features.check_adds()
+        self.targets.get(manifest.target, Target()).check_size(package)
+        if tally is None:
+            tally = self._judge(package)
+            if roster := self.roster:
+                roster.after(manifest.sequence, tally, manifest.added, self.bank_size)
+        else:
+            self.check_sequence(manifest.sequence, tally.revoking, manifest.target)
         if self.vendor_id not in (None, manifest.vendor_id):
             raise PackageError(
                 "wrong-vendor", "the package has another vendor (--vid) than the device"
@@ -78,10 +158,6 @@ class Gate:
         if self.class_id not in (None, manifest.class_id):
             raise PackageError(
                 "wrong-class", "the package has another class (--cid) than the device"
-            )
-        if manifest.target != APPLICATION:
-            raise PackageError(
-                "wrong-target", f"the package is for target {manifest.target}, not the application"
             )
         return tally
 
@@ -98,8 +174,16 @@ class Gate:
         foreign = self.kids is not None and any(kid not in self.kids for kid in device.kids or ())
         return "key" if foreign or self.keyed not in (None, device.keyed) else None
 
-    def check_sequence(self, sequence: int, revoking: Collection[int]) -> None:
-        floor = self.history.floor(revoking)
+    def floor(self, number: int = APPLICATION, revoking: Collection[int] = ()) -> int:
+        """The lowest sequence number that it takes for a target."""
+        target, roster = self.target(number), self.roster
+        if number == BOOTLOADER or not roster:
+            return target.floor
+        history = self.history._replace(marks=target.marks or self.history.marks)
+        return replace(roster, history=history).floor(revoking)
+
+    def check_sequence(self, sequence: int, revoking: Collection[int], target: int) -> None:
+        floor = self.floor(target, revoking)
         if sequence < floor:
             raise PackageError(
                 "rollback",
@@ -113,33 +197,6 @@ class Gate:
             self.features.check_reads(format)
         else:
             self.features.check_installs(format, patch)
-
-    def check_staging(self, package: Package) -> None:
-        """Check that a patch's result fits, both beside the patch and as installed."""
-        if not package.number:
-            return
-        image = package.manifest.size
-        installed = image + len(package.tlv_area)
-        if self.max_size is not None and installed > self.max_size:
-            raise PackageError(
-                "too-large",
-                f"the image has {installed:,} bytes as installed, "
-                f"and at most {max(self.max_size, 0):,} fit",
-            )
-        if self.slots and image > (room := self.slots.staging_room(package.size)):
-            raise PackageError(
-                "too-large",
-                f"the {package.payload.kind} package and its result do not fit the secondary slot "
-                f"together: its {package.size:,} bytes leave {room:,}, and the image has {image:,}",
-            )
-
-    def check_tlv_area(self, size: int, format: int = 1) -> None:
-        if self.max_tlv_area is not None and size > (room := tlv_room(self.max_tlv_area, format)):
-            raise PackageError(
-                "too-large",
-                f"its signatures and keys take {size:,} bytes, and the device's state area has "
-                f"room for {room:,}: use fewer or smaller signatures",
-            )
 
     def check_recipient(self, kid: bytes | None) -> None:
         """Check the key that an update is encrypted for. None stands for a plain update."""

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from sign_update.package.envelope import Envelope
-from sign_update.trust.policy import Policy
+from sign_update.trust.policy import History, Policy
+from sign_update.trust.roster import Roster
 
 
 def survives(policy: Policy, stolen: Collection[int], revoked: Collection[int] = ()) -> bool:
@@ -53,7 +54,7 @@ def lockout_risk(policy: Policy, factory: Envelope, revoked: Collection[int] = (
     The keys that signed the factory image are taken to be the everyday ones. `revoked` are the
     anchors that are revoked from the start.
     """
-    everyday, revoking = policy.judge(factory, revoked)
+    everyday, revoking = Roster(policy, History(revoked=frozenset(revoked))).judge(factory)
     revoked = revoking.union(revoked)
     if survives(policy, everyday, revoked):
         return None

@@ -20,8 +20,8 @@ from sign_update.package.proof import Fleet, Record
 from sign_update.package.recipient import CONTENT_KEY_SIZE, Recipient
 from sign_update.package.targets import APPLICATION, BOOTLOADER, Dependency, why_not_allowed
 from sign_update.package.version import product_ids
-from sign_update.trust.gate import Gate
 from sign_update.trust.policy import require_distinct_signers
+from sign_update.trust.target import Target
 from sign_update.trust.verification import check_stored
 
 
@@ -42,6 +42,8 @@ class ReleasePlan:
     max_tlv_area: int | None = None
     slots: SlotPair | None = None
     """Where each patch must fit together with its result."""
+    replaceable: int | None = None
+    """For a bootloader: the size of its area."""
     format: int = 1
     patches: Sequence[Patch] = ()
     full: bool = True
@@ -187,7 +189,7 @@ class ReleasePlan:
         packages = [Package(*file, Envelope(manifest, blanks, record)) for file in files]
         # Signatures have fixed sizes, so a package that cannot fit is never signed.
         for package in packages:
-            check_fit(package, self.max_size, self.max_tlv_area, self.slots)
+            check_fit(package, self.max_size, self.max_tlv_area, self.slots, self.replaceable)
         first = packages[0]
         for signer in self.signers:
             if not isinstance(signer, PublicKey):
@@ -204,6 +206,7 @@ def check_fit(
     max_size: int | None,
     max_tlv_area: int | None = None,
     slots: SlotPair | None = None,
+    replaceable: int | None = None,
 ) -> None:
     if len(package.envelope.encode()) > MAX_ENVELOPE_SIZE:
         raise SignUpdateError(
@@ -214,9 +217,9 @@ def check_fit(
             f"the package is too large for the slot: it has {package.size:,} bytes, "
             f"and at most {max(max_size, 0):,} fit"
         )
-    gate = Gate(max_size=max_size, max_tlv_area=max_tlv_area, slots=slots)
-    gate.check_staging(package)
-    gate.check_tlv_area(len(package.tlv_area), package.format)
+    target = Target(max_size, max_tlv_area, slots, replaceable)
+    target.check_staging(package)
+    target.check_tlv_area(package)
 
 
 def bytes_to_sign(package: Package, key: PublicKey) -> bytes:

@@ -47,7 +47,7 @@ def check_coding(package: Package) -> None:
         )
 
 
-def _check_base(payload: Payload, base: bytes | None) -> None:
+def check_base(payload: Payload, base: bytes | None) -> None:
     if payload.base_digest and base == b"":
         raise PackageError("wrong-base", "it is a delta, and there is no firmware to apply it to")
     if payload.base_digest and base is not None and base_digest(base) != payload.base_digest:
@@ -66,7 +66,7 @@ def plain_body(
     `base` is the body of the firmware that it is to replace. Only a delta needs it.
     """
     check_coding(package)
-    _check_base(package.payload, base)
+    check_base(package.payload, base)
     if device_key is not None:
         device_key.public.require_device_key()
     body, encryption, recipient = package.body, package.manifest.encryption, package.recipient
