@@ -102,6 +102,10 @@ static ets_stage0_next put_in_place(const ets_stage0_map *map, const ets_bootloa
 {
     const ets_extent *area = &map->bootloader;
 
+    /* Asked again, since without an order nothing would finish or undo this. */
+    if (!has_order(map)) {
+        return ETS_STAGE0_RESET;
+    }
     ets_stage0_confine_writes();
     for (uint32_t done = 0; done < area->size; done += area->sector_size) {
         ets_port_feed_watchdog();

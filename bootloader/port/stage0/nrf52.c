@@ -39,6 +39,8 @@
 #define ACL_SPARE 4U
 #define HALF_OF_FLASH (STAGE0_FLASH_SIZE / 2U) /* the largest region */
 
+#define MPU_FLASH_REGION 1U
+#define FLASH_LOG2 ((uint32_t)__builtin_ctz(STAGE0_FLASH_SIZE))
 #define MPU_ON_OVER_DEFAULT_MAP 0x5U
 #define RBAR_SELECT 0x10U
 #define RASR_ENABLED_MEMORY (1U << 17 | 1U)
@@ -50,6 +52,7 @@
 
 #define APPROVAL(number) ETS_REGISTER(STAGE0_RAM + 4 * (number))
 
+_Static_assert(ETS_FLAG_STARTED == 256 && ETS_FLAGS_END <= 1024, "the flags' MPU region");
 _Static_assert(STEP_APPROVED == ETS_STAGE0_STARTS && AREA_APPROVED == ETS_OK, "for start.S");
 _Static_assert(STAGE0_MAILBOX_ADDRESS % STAGE0_PAGE == 0 && STAGE0_MAILBOX_ADDRESS > STAGE0_PAGE &&
                    STAGE0_MAILBOX_ADDRESS < HALF_OF_FLASH,
@@ -64,6 +67,35 @@ static const ets_stage0_map map = {
     .slot = {STAGE0_SLOT_ADDRESS, STAGE0_SLOT_SIZE, STAGE0_PAGE},
     .erased_value = 0xff,
 };
+
+/* The MPU. A later region overrides an earlier one. */
+
+static inline __attribute__((always_inline)) void set_region(uint32_t number, uint32_t access,
+                                                             uint32_t base, uint32_t log2_size,
+                                                             uint32_t eighths_off)
+{
+    ETS_REGISTER(MPU_RBAR) = base | RBAR_SELECT | number;
+    ETS_REGISTER(MPU_RASR) = access | RASR_ENABLED_MEMORY | eighths_off << 8 | (log2_size - 1) << 1;
+}
+
+#define BAR(...) set_region(number++, NO_ACCESS, __VA_ARGS__);
+
+/* Only stage 0 can then run, on a stack that no application has filled. It cannot read the key, and
+ * of the flash it can write only the mailbox's flags. */
+static inline __attribute__((always_inline)) void start_mpu(void)
+{
+    uint32_t number = 0;
+
+    set_region(number++, NO_ACCESS, 0, 30, 0); /* all flash and RAM */
+    set_region(number++, READ_ONLY, 0, FLASH_LOG2, 0);
+    set_region(number++, READ_WRITE, STAGE0_RAM, STAGE0_RAM_LOG2, 0);
+    set_region(number++, READ_WRITE, STAGE0_MAILBOX_ADDRESS, 10, 0x3); /* bytes 256 to 1023 */
+    set_region(number++, EXECUTABLE, 0, (uint32_t)__builtin_ctz(STAGE0_PAGE), 0);
+    set_region(number++, READ_ONLY, 0, HANDOVER_LOG2, 0);
+    ETS_MAP_MPU_KEY(BAR)
+    ETS_REGISTER(MPU_CTRL) = MPU_ON_OVER_DEFAULT_MAP;
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+}
 
 /* Flash */
 
@@ -85,9 +117,12 @@ static void await_flash(void)
     }
 }
 
+/* The MPU does not see an erase. So the mode is taken from the lock that confines it: code that a
+ * fault has sent here finds no lock, and erases nothing. */
 void ets_stage0_erase(uint32_t address)
 {
-    set_flash_mode(NVMC_ERASE);
+    _Static_assert(ACL_NO_WRITE == NVMC_ERASE, "the lock's value is the mode");
+    set_flash_mode(ACL_PERM(ACL_SPARE + 2));
     NVMC_ERASEPAGE = address;
     await_flash();
     set_flash_mode(NVMC_READ_ONLY);
@@ -126,6 +161,8 @@ void ets_stage0_confine_writes(void)
     lock(ACL_SPARE, 0, STAGE0_PAGE);
     lock(ACL_SPARE + 1, STAGE0_MAILBOX_ADDRESS, HALF_OF_FLASH);
     lock(ACL_SPARE + 2, HALF_OF_FLASH, STAGE0_FLASH_SIZE);
+    set_region(MPU_FLASH_REGION, READ_WRITE, 0, FLASH_LOG2, 0);
+    ets_barrier();
 }
 
 /* So that a new bootloader, however wrong, cannot destroy the way back. */
@@ -134,31 +171,6 @@ static void lock_old_copy(const ets_bootloader_copy *copy)
     const uint32_t last = copy->address + copy->size - 1;
 
     lock(ACL_SPARE, copy->address & ~(STAGE0_PAGE - 1U), (last | (STAGE0_PAGE - 1U)) + 1);
-}
-
-/* A later region overrides an earlier one. */
-#define REGION(access, base, log2_size, eighths_off)          \
-    ETS_REGISTER(MPU_RBAR) = (base) | RBAR_SELECT | number++; \
-    ETS_REGISTER(MPU_RASR) =                                  \
-        (access) | RASR_ENABLED_MEMORY | (eighths_off) << 8 | ((log2_size)-1) << 1;
-#define WRITABLE(...) REGION(READ_WRITE, __VA_ARGS__)
-#define BARRED(...) REGION(NO_ACCESS, __VA_ARGS__)
-
-/* Only stage 0 can then run, on a stack that no application has filled, and without the key. */
-static inline __attribute__((always_inline)) void start_mpu(void)
-{
-    uint32_t number = 0;
-
-    BARRED(0U, 30U, 0U) /* all flash and RAM */
-    REGION(READ_ONLY, 0U, (uint32_t)__builtin_ctz(STAGE0_FLASH_SIZE), 0U)
-    WRITABLE(STAGE0_RAM, STAGE0_RAM_LOG2, 0U)
-    ETS_MAP_MPU_BOOTLOADER(WRITABLE)
-    REGION(EXECUTABLE, 0U, (uint32_t)__builtin_ctz(STAGE0_PAGE), 0U)
-    REGION(READ_ONLY, 0U, HANDOVER_LOG2, 0U)
-    ETS_MAP_MPU_KEY(BARRED)
-    ETS_REGISTER(MPU_CTRL) = MPU_ON_OVER_DEFAULT_MAP;
-    __asm__ volatile("dsb\n\tisb" ::: "memory");
-    (void)number;
 }
 
 /* The watchdog. It outlives a soft reset and a lock-up, and cannot be stopped or changed. */

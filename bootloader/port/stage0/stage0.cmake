@@ -11,16 +11,14 @@ function(ets_stage0 target)
   cmake_parse_arguments(PARSE_ARGV 1 map "" "FLASH_SIZE;MAILBOX" "KEY;SLOT")
   set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
   get_filename_component(top "${here}/../.." ABSOLUTE)
-  set(page 0x1000)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}-map")
   if(NOT ETS_PYTHON)
     set(ETS_PYTHON python3)
   endif()
 
-  # What stage 0 writes ends with the mailbox. nrf52.c has four regions beside the first.
-  math(EXPR written "${map_MAILBOX} + ${page}")
+  # The MPU's regions for the key. nrf52.c has five others beside the first.
   execute_process(
-    COMMAND "${ETS_PYTHON}" "${top}/port/cortex-m/mpu_regions.py" 0 0 0 ${written} ${map_KEY} 4
+    COMMAND "${ETS_PYTHON}" "${top}/port/cortex-m/mpu_regions.py" 0 0 0 0 ${map_KEY} 5
     OUTPUT_VARIABLE regions RESULT_VARIABLE failed ERROR_VARIABLE reason)
   if(failed)
     message(FATAL_ERROR "Stage 0 cannot be built (${failed}): ${reason}")
@@ -36,7 +34,7 @@ function(ets_stage0 target)
   list(GET map_SLOT 0 slot_address)
   list(GET map_SLOT 1 slot_size)
   target_compile_definitions(${target} PRIVATE
-    STAGE0_PAGE=${page} STAGE0_FLASH_SIZE=${map_FLASH_SIZE} STAGE0_MAILBOX_ADDRESS=${map_MAILBOX}
+    STAGE0_PAGE=0x1000 STAGE0_FLASH_SIZE=${map_FLASH_SIZE} STAGE0_MAILBOX_ADDRESS=${map_MAILBOX}
     STAGE0_SLOT_ADDRESS=${slot_address} STAGE0_SLOT_SIZE=${slot_size})
   set(cpu -mcpu=cortex-m4 -mthumb -mfloat-abi=soft)
   target_compile_options(${target} PRIVATE ${cpu} -g -Os -ffunction-sections -fdata-sections
