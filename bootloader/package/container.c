@@ -4,7 +4,6 @@
 #include "crypto/secure.h"
 #include "package/grammar.h"
 
-#define HEADER_MAGIC 0x96f3b83dU
 #define LAST_FORMAT (1U + ETS_FORMAT_2)
 #define FLAG_ENCRYPTED 0x08U
 #define TLV_MAGIC 0x6907U
@@ -29,7 +28,7 @@ static ets_status read_header(ets_reader *reader, ets_fields *fields)
 
     reader->malformed = ETS_ERR_NO_PACKAGE;
     ets_read_raw(reader, &header, sizeof header);
-    if (!ets_require(reader, header.magic == HEADER_MAGIC)) {
+    if (!ets_require(reader, header.magic == ETS_HEADER_MAGIC)) {
         return reader->status;
     }
     fields->header = header;

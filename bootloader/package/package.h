@@ -12,6 +12,7 @@
 #include "ets/source.h"
 #include "ets/version.h"
 
+#define ETS_HEADER_MAGIC 0x96f3b83dU
 #define ETS_HEADER_SIZE 32U
 #define ETS_KID_SIZE 32U
 #define ETS_ENVELOPE_MAX (24U * 1024U)

@@ -22,7 +22,7 @@ def log(tmp_path):
 
 
 def logged(log):
-    return [news for _, news in read_news([log], LogTotals())]
+    return [(news.kid, *news[3:]) for _, news in read_news([log], LogTotals())]
 
 
 def test_each_outcome_is_added_with_its_receipt(upload, product, update, log):

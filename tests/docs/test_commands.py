@@ -89,6 +89,7 @@ def with_a_fleet(folder):
     sign_update("sign", *options, "app.hex", "release-1.2")
     shutil.copy("app.hex", "app-1.2.hex")
     sign_update("publish", "release-1.2", "site/sensor")
+    (folder / "access.log").touch()
 
 
 def run_block(folder, lines):

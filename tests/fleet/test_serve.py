@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from sign_update.fleet.server import Server
+from sign_update.status.log_lines import LineReader
 from support.fleet import refused, serving
 
 DATA = bytes(range(100))
@@ -66,6 +67,7 @@ def test_only_the_folders_visible_files_are_served(site):
 
 def test_the_command_listens_on_loopback_logs_and_stops_cleanly(site):
     command = [sys.executable, "-m", "sign_update", "serve", "site", "--port", "0"]
+    command += ["--access-log", "access.log"]
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
@@ -82,6 +84,7 @@ def test_the_command_listens_on_loopback_logs_and_stops_cleanly(site):
         log = server.stderr.read()
     assert server.returncode == 0
     assert "GET /a%20file HTTP/1.1 206 bytes=1-2" in log
+    assert LineReader().request(Path("access.log").read_text())[1] == "/a%20file"
 
 
 def test_refusals(site):

@@ -23,7 +23,7 @@ def device(device, site):
 def told(site):
     """The news since the last call: its running version, action, version, error and receipt."""
     lines, site.log[:] = site.log[:], []
-    return [parse_news(line.split()[2][1:])[1:] for line in lines if "/news" in line]
+    return [parse_news(line.split()[2][1:])[3:] for line in lines if "/news" in line]
 
 
 def receipts(product, package):

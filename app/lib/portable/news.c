@@ -3,6 +3,10 @@
 #include <string.h>
 
 #include "ets/port.h"
+#include "store/anchors.h"
+#include "store/budget.h"
+#include "store/flash.h"
+#include "target.h"
 
 #define PREFIX "news.v1"
 #define KID_SIZE 32U
@@ -14,18 +18,29 @@
 ETS_ERRORS(ETS_NAME_FITS)
 #undef ETS_NAME_FITS
 
-_Static_assert(sizeof PREFIX "//////" + 2 * KID_SIZE + 2 * VERSION_MAX + ACTION_MAX + ERROR_MAX +
-                       2 * sizeof((ets_receipt *)NULL)->token <=
+_Static_assert(sizeof PREFIX "//127of127/255/////" + 2 * KID_SIZE + 2 * VERSION_MAX + ACTION_MAX +
+                       ERROR_MAX + 2 * sizeof((ets_receipt *)NULL)->token <=
                    ETS_NEWS_SIZE,
                "the longest news must fit");
 
-/* Each of these writes a slash and a field, and returns the end. */
+/* The put functions return the end of what they wrote: a slash, and a field. */
 static char *put_word(char *next, const char *word)
 {
     *next++ = '/';
     for (; *word != '\0'; word++) {
         /* Some servers read a version's '+' as a space, and some logs escape it. */
         *next++ = (char)(*word == '+' ? '.' : *word);
+    }
+    return next;
+}
+
+/* Up to 255, with no slash. */
+static char *put_digits(char *next, uint8_t number)
+{
+    for (unsigned unit = 100; unit > 0; unit /= 10) {
+        if (number >= unit || unit == 1) {
+            *next++ = (char)('0' + number / unit % 10);
+        }
     }
     return next;
 }
@@ -48,23 +63,63 @@ static char *put_hex(char *next, const uint8_t *bytes, size_t size)
     return next;
 }
 
-/* Zeros if the flash cannot be read. */
-static ets_version running_version(void)
+/* The least that any live anchor has left. Not by ets_get_anchor(), which needs a large stack. */
+static char *put_budget(char *next)
 {
-    uint8_t header[32];
+    ets_state state;
+    ets_live_anchor anchor;
+    uint32_t least = ETS_BUDGET;
 
-    ets_port_feed_watchdog();
-    return ets_port_read(ETS_AREA_PRIMARY, 0, header, sizeof header) == ETS_OK
-               ? ets_header_version(header)
-               : (ets_version){0};
+    if (ETS_BUDGET == 0 || ets_state_load(&state) != ETS_OK) {
+        return put_word(next, "none");
+    }
+    for (uint32_t place = 0; place < ETS_ANCHOR_PLACES; place++) {
+        if (ets_anchor_at(&state, place, &anchor)) {
+            least = ets_min(least, ets_budget_left(&state, place));
+        }
+    }
+    next = put_digits(put_word(next, ""), (uint8_t)least);
+    *next++ = 'o';
+    *next++ = 'f';
+    return put_digits(next, ETS_BUDGET);
 }
 
-static char *write_news(char *text, const ets_outcome *outcome, const ets_receipt *receipt)
+/* Zeros if there is no such image, or the flash cannot be read. */
+static ets_version running_version(uint32_t target)
 {
-    const ets_version running = running_version();
+    ets_header header;
+
+    ets_port_feed_watchdog();
+    if (target >= ETS_IMAGES) {
+        const bool known =
+            target == ETS_TARGET_BOOTLOADER && ets_bootloader_version(&header.version) == ETS_OK;
+        return known ? header.version : (ets_version){0};
+    }
+    const ets_area primary = ETS_SLOTS_OF(target).primary;
+    const bool present = ets_port_read(primary, 0, &header, sizeof header) == ETS_OK &&
+                         header.magic == ETS_HEADER_MAGIC;
+    return present ? header.version : (ets_version){0};
+}
+
+/* ets_on_trial() is about any image. A new bootloader's trial is over before the application runs.
+ */
+static bool is_on_trial(uint32_t target)
+{
+    ets_target_state state;
+
+    return target < ETS_IMAGES && ets_on_trial() &&
+           (ets_target_load(&state, target) != ETS_OK || state.own.last.phase == ETS_PHASE_TRIAL);
+}
+
+static char *write_news(char *text, uint32_t target, const ets_outcome *outcome,
+                        const ets_receipt *receipt)
+{
+    const ets_version running = running_version(target);
 
     memcpy(text, PREFIX, sizeof PREFIX);
     char *next = put_hex(text + sizeof PREFIX - 1, ets_device_kid(), KID_SIZE);
+    next = put_budget(next);
+    next = put_digits(put_word(next, ""), (uint8_t)target);
     next = put_version(next, &running);
     next = put_word(next, ets_action_name(outcome->action));
     next = put_version(next, &outcome->version);
@@ -75,27 +130,28 @@ static char *write_news(char *text, const ets_outcome *outcome, const ets_receip
     return text;
 }
 
-char *ets_news_of_outcome(char text[ETS_NEWS_SIZE])
+char *ets_news_of_outcome(char text[ETS_NEWS_SIZE], uint32_t target)
 {
     ets_outcome outcome;
     ets_receipt receipt;
-    const ets_status status = ets_last_outcome(&outcome);
+    const ets_status status = ets_last_outcome_of(target, &outcome);
 
     if (status != ETS_OK) {
         outcome = (ets_outcome){.action = ETS_ACTION_NONE, .error = status};
-    } else if (ets_last_receipt(&receipt)) {
+    } else if (ets_last_receipt_of(target, &receipt)) {
         outcome.action = receipt.action;
-        return write_news(text, &outcome, &receipt);
-    } else if (outcome.action == ETS_ACTION_INSTALLED && !ets_on_trial()) {
+        return write_news(text, target, &outcome, &receipt);
+    } else if (outcome.action == ETS_ACTION_INSTALLED && !is_on_trial(target)) {
         /* A confirmation is recorded only at the next boot, and a permanent install has none. */
         outcome.action = ETS_ACTION_CONFIRMED;
     }
-    return write_news(text, &outcome, NULL);
+    return write_news(text, target, &outcome, NULL);
 }
 
-char *ets_news_of_refusal(char text[ETS_NEWS_SIZE], const ets_version *version, ets_status error)
+char *ets_news_of_refusal(char text[ETS_NEWS_SIZE], uint32_t target, const ets_version *version,
+                          ets_status error)
 {
     const ets_outcome outcome = {ETS_ACTION_REFUSED, error, *version};
 
-    return write_news(text, &outcome, NULL);
+    return write_news(text, target, &outcome, NULL);
 }

@@ -9,19 +9,37 @@
 #define POLLS_BETWEEN_REPEATS 24U
 #define DOUBLINGS_MAX 31U
 
-/* Sends `text` unless `told` has it. Any status will do, since the request was logged. False if
+/* The places in `told`, after those of the images. */
+enum {
+    IMAGES_MAX = 4,
+    BOOTLOADER_PLACE = IMAGES_MAX,
+    REFUSAL_PLACE
+};
+
+/* FNV-1a, but never 0. It only has to notice a change. */
+static uint32_t hash_of(const char *text)
+{
+    uint32_t hash = 2166136261U;
+
+    for (; *text != '\0'; text++) {
+        hash = (hash ^ (uint8_t)*text) * 16777619U;
+    }
+    return hash | 1U;
+}
+
+/* Sends `text` unless it has been told. Any status will do, since the request was logged. False if
  * the server did not answer. */
-static bool tell(ets_http *http, const char *text, char told[ETS_NEWS_SIZE], bool remember)
+static bool tell(ets_http *http, const char *text, uint32_t *told, bool remember)
 {
     const ets_http_range whole = {0, ETS_HTTP_END_OF_FILE};
     ets_http_range given;
 
-    if (strncmp(text, told, ETS_NEWS_SIZE) == 0) {
+    if (hash_of(text) == *told) {
         return true;
     }
     (void)ets_http_get(http, text, whole, &given);
     if (http->status != 0 && remember) {
-        memcpy(told, text, strlen(text) + 1);
+        *told = hash_of(text);
     }
     return http->status != 0;
 }
@@ -32,12 +50,19 @@ static void tell_all(const ets_pull *pull, ets_pull_news *news, const ets_pull_r
     char text[ETS_NEWS_SIZE];
     /* After a bad response, whoever answers may be a captive portal and not our server. */
     const bool remember = report->result != ETS_PULL_BAD_RESPONSE;
-    const bool refused =
-        report->result == ETS_PULL_REFUSED || report->result == ETS_PULL_FLASH_FAILED;
+    bool answered = true;
 
-    if (tell(&http, ets_news_of_outcome(text), news->outcome, remember) && refused) {
-        tell(&http, ets_news_of_refusal(text, &report->version, report->error), news->refusal,
-             remember);
+    for (uint32_t place = 0; answered && place <= BOOTLOADER_PLACE; place++) {
+        const uint32_t target = place == BOOTLOADER_PLACE ? ETS_TARGET_BOOTLOADER : place;
+
+        if (ets_has_target(target)) {
+            answered = tell(&http, ets_news_of_outcome(text, target), &news->told[place], remember);
+        }
+    }
+    if (answered &&
+        (report->result == ETS_PULL_REFUSED || report->result == ETS_PULL_FLASH_FAILED)) {
+        ets_news_of_refusal(text, 0, &report->version, report->error);
+        tell(&http, text, &news->told[REFUSAL_PLACE], remember);
     }
     ets_http_close(&http);
 }
@@ -71,8 +96,7 @@ ets_pull_report ets_pull_poll_and_tell(ets_pull *pull, ets_pull_news *news)
     }
     if (news->polls >= POLLS_BETWEEN_REPEATS) {
         news->polls = 0;
-        news->outcome[0] = '\0';
-        news->refusal[0] = '\0';
+        memset(news->told, 0, sizeof news->told);
     }
     news->polls++;
     tell_all(pull, news, &report);

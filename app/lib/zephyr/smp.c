@@ -61,8 +61,8 @@ static int read_news(struct smp_streamer *streamer)
 {
     char text[ETS_NEWS_SIZE];
 
-    return put_text(streamer->writer->zs, "news", ets_news_of_outcome(text)) ? MGMT_ERR_EOK
-                                                                             : MGMT_ERR_EMSGSIZE;
+    return put_text(streamer->writer->zs, "news", ets_news_of_outcome(text, 0)) ? MGMT_ERR_EOK
+                                                                                : MGMT_ERR_EMSGSIZE;
 }
 #endif
 

@@ -1,6 +1,6 @@
 /* A device's news: one line of text that `sign-update fleet status` reads from an access log.
  *
- *     news.v1/KID/RUNNING/ACTION/VERSION/ERROR/RECEIPT
+ *     news.v1/KID/BUDGET/TARGET/RUNNING/ACTION/VERSION/ERROR/RECEIPT
  *
  * It is safe in a URL's path as it is. docs/fleet-status.md gives the fields. The pull client and
  * the SMP server can send it; call these functions to send it some other way. They need what
@@ -11,13 +11,15 @@
 #include "ets/app.h"
 
 /* With the terminator. */
-#define ETS_NEWS_SIZE 200U
+#define ETS_NEWS_SIZE 216U
 
-/* Writes what became of the last update, with the receipt that is due. Returns `text`. */
-char *ets_news_of_outcome(char text[ETS_NEWS_SIZE]);
+/* Writes what became of the target's last update, with the receipt that is due. The application is
+ * target 0. Returns `text`. */
+char *ets_news_of_outcome(char text[ETS_NEWS_SIZE], uint32_t target);
 
 /* Writes that the application itself turned down `version`, so that the bootloader never saw it.
  * Returns `text`. */
-char *ets_news_of_refusal(char text[ETS_NEWS_SIZE], const ets_version *version, ets_status error);
+char *ets_news_of_refusal(char text[ETS_NEWS_SIZE], uint32_t target, const ets_version *version,
+                          ets_status error);
 
 #endif

@@ -170,7 +170,7 @@ static void perform(void *context)
         break;
     case 'n':
         call->status = ETS_OK;
-        call->word = ets_news_of_outcome(call->news);
+        call->word = ets_news_of_outcome(call->news, call->target);
         break;
     case 'a':
         call->status = describe_anchors(call);

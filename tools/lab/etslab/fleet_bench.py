@@ -1,4 +1,4 @@
-"""Times `sign-update sign --fleet` against bare encapsulation, on one core.
+"""Times `sign-update sign --fleet` against bare encapsulation, on one core; and `fleet status`.
 
 The targets are judged on CPU time, which other work on the machine disturbs least.
 """
@@ -11,12 +11,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PublicKey
 
+from etslab import status_bench
 from etslab.build import ROOT
 from etslab.report import print_table, write_report
 from sign_update import api
@@ -166,6 +168,19 @@ def measure(folder: Path, devices: int, kinds: list[str], large: bool) -> dict[s
     return figures
 
 
+def measure_status(folder: Path, lines: int) -> dict[str, dict[str, float]]:
+    """The figures of `fleet status`, by the log's format."""
+    bench = Bench(folder)
+    registry = bench.write_keys("registry", lines // status_bench.LINES_A_DEVICE)
+    bench.sign(registry, 2)
+    kids = status_bench.plant_receipts(folder / "release")
+    figures = {}
+    for kind in status_bench.FORMATS:
+        figures[kind] = status_bench.measure(registry, folder / "release", kids, kind)
+        print(f"status-{kind}.{lines}: {figures[kind]['cpu']:.1f} s", file=sys.stderr)
+    return figures
+
+
 def misses(figures: dict[str, float], devices: int, kinds: list[str]) -> Iterator[str]:
     if figures.get(f"packing.{10 * devices}.files", 0) > FILES_MAX:
         yield f"a packed release is over {FILES_MAX} files"
@@ -182,31 +197,51 @@ def misses(figures: dict[str, float], devices: int, kinds: list[str]) -> Iterato
                 yield f"{name} adds {EXTRA_BYTES_MAX} bytes or more to a package"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--devices", type=int, default=100_000, help="the smaller fleet's size")
-    parser.add_argument("--small-only", action="store_true", help="skip the fleet ten times that")
-    kinds = ["registry", FORMAT_2, "pem", "folder"]
-    parser.add_argument("--keys", nargs="+", choices=kinds, default=kinds, help="how they are kept")
-    options = parser.parse_args()
-
-    (ROOT / "build").mkdir(exist_ok=True)  # not the system's temporary folder, which may be RAM
-    with tempfile.TemporaryDirectory(prefix="fleet-bench-", dir=ROOT / "build") as folder:
-        figures = measure(Path(folder), options.devices, options.keys, not options.small_only)
-
+def _print_signing(figures: dict[str, float], devices: int) -> None:
     rows = []
     for name in (key.removesuffix(".cpu") for key in figures if key.endswith(".cpu")):
         kind, count = name.split(".")
         cpu, wall, memory = (figures[f"{name}.{field}"] for field in Cost._fields)
-        ratio = cpu / figures[f"bare.{options.devices}.cpu"]
+        ratio = cpu / figures[f"bare.{devices}.cpu"]
         times = [f"{cpu:.1f}", f"{wall:.1f}", f"{ratio:.2f}"]
         extra = figures.get(f"{name}.extra-bytes", "")
         files = figures.get(f"{name}.files", "")
         rows.append([kind, int(count), *times, round(memory) or "", extra, files])
     headings = ["CPU s", "Wall s", "CPU / bare", "Peak MiB", "Bytes more", "Files"]
     print_table(["Keys", "Devices", *headings], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--devices", type=int, default=100_000, help="the smaller fleet's size")
+    parser.add_argument("--small-only", action="store_true", help="skip the fleet ten times that")
+    kinds = ["registry", FORMAT_2, "pem", "folder"]
+    parser.add_argument("--keys", nargs="+", choices=kinds, default=kinds, help="how they are kept")
+    parser.add_argument("--log-lines", type=int, default=1_000_000, help="for `fleet status`")
+    parser.add_argument("--only", choices=["sign", "status"])
+    options = parser.parse_args()
+
+    (ROOT / "build").mkdir(exist_ok=True)  # not the system's temporary folder, which may be RAM
+    scratch = partial(tempfile.TemporaryDirectory, prefix="fleet-bench-", dir=ROOT / "build")
+    figures: dict[str, float] = {}
+    missed: list[str] = []
+    if options.only != "status":
+        with scratch() as folder:
+            figures = measure(Path(folder), options.devices, options.keys, not options.small_only)
+        _print_signing(figures, options.devices)
+        missed += misses(figures, options.devices, options.keys)
+    if options.only != "sign":
+        with scratch() as folder:
+            status = measure_status(Path(folder), options.log_lines)
+        print_table(
+            ["Log", "Lines", "CPU s", "Wall s", "Peak MiB", "Progress updates"],
+            [[kind, *found.values()] for kind, found in status.items()],
+        )
+        for kind, found in status.items():
+            figures |= {f"status-{kind}.{name}": value for name, value in found.items()}
+            missed += status_bench.misses(kind, found)
     write_report("fleet-bench", figures)
-    if missed := list(misses(figures, options.devices, options.keys)):
+    if missed:
         raise SystemExit("\n".join(missed))
 
 

@@ -340,9 +340,9 @@ class HostDevice:
         run = self._call(b"o", {}, target)
         return run.word, run.version, run.status
 
-    def news(self) -> str:
+    def news(self, target: int = 0) -> str:
         """ets_news_of_outcome()."""
-        return self._call(b"n", {}).word
+        return self._call(b"n", {}, target).word
 
     def check_update(self) -> Run:
         """ets_check_update() on the stored package."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from sign_update.cli import fleet_status
 from sign_update.cli.options import note
 from sign_update.errors import SignUpdateError
 from sign_update.files import atomic_output
@@ -69,6 +70,9 @@ def command() -> None:
       sign-update fleet group fleet.db canary --random 50
       sign-update fleet retire fleet.db A-0042
     """
+
+
+command.add_command(fleet_status.command)
 
 
 @command.command("list")

@@ -8,6 +8,7 @@ import click
 from sign_update.errors import SignUpdateError
 from sign_update.fleet.index import INDEX_NAMES
 from sign_update.fleet.server import Server, tls_context
+from sign_update.status.own_log import appending
 
 _FILE = click.Path(path_type=Path)
 
@@ -30,10 +31,19 @@ _FILE = click.Path(path_type=Path)
 )
 @click.option("--tls-cert", type=_FILE, metavar="CERT.pem", help="Serve HTTPS with this chain.")
 @click.option("--tls-key", type=_FILE, metavar="KEY.pem", help="Its key, if in another file.")
+@click.option(
+    "--access-log", type=_FILE, metavar="FILE", help="Add each request here, for `fleet status`."
+)
 @click.option("-q", "--quiet", is_flag=True, help="Log no requests.")
 @click.argument("site", type=_FILE)
 def command(
-    bind: str, port: int, tls_cert: Path | None, tls_key: Path | None, quiet: bool, site: Path
+    bind: str,
+    port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    access_log: Path | None,
+    quiet: bool,
+    site: Path,
 ) -> None:
     """Serve releases to devices over HTTP.
 
@@ -57,7 +67,11 @@ def command(
             click.echo(line, err=True)
 
     tls = tls_context(tls_cert, tls_key) if tls_cert else None
-    with Server(site, bind, port, tls, log) as server, suppress(KeyboardInterrupt):
+    with (
+        appending(access_log) as access,
+        Server(site, bind, port, tls, log, access) as server,
+        suppress(KeyboardInterrupt),
+    ):
         click.echo(f"Serving {site} at {server.url}")
         if not (site / INDEX_NAMES[1]).exists():
             log(f"Nothing is published in {site} itself yet: see `sign-update publish`.")

@@ -4,8 +4,6 @@ import asyncio
 import dataclasses
 import json
 import re
-import time
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +15,7 @@ from sign_update.package import Package, read_package
 from sign_update.progress import Progress
 from sign_update.smp import endpoints
 from sign_update.smp.outcome import Outcome
-from sign_update.status.log_lines import combined_line
-from sign_update.status.logs import appending
+from sign_update.status.own_log import appending
 from sign_update.status.uploads import news_of_upload
 from sign_update.trust.verification import check_stored
 
@@ -153,11 +150,11 @@ def command(
     plan = Plan(permanent, confirm, not no_reset, recovery, wait, watch, news=bool(log))
     server = Server(Link(endpoint, timeout), outcome_group, buffer_size)
     updater = Updater(server, package, plan, Progress(quiet=quiet))
-    with appending(log) if log else nullcontext() as append:
+    with appending(log) as append:
         result = asyncio.run(updater.run())
-        if append and result.outcome != Outcome.PENDING:
+        if log and result.outcome != Outcome.PENDING:
             if news := news_of_upload(updater.news, result, package):
-                append(combined_line("-", time.time(), f"GET /{news} SMP", 200, "sign-update"))
+                append("-", f"GET /{news} SMP", 200)
             else:
                 warn(f"nothing was added to {log}: the device gives no news")
     if as_json:

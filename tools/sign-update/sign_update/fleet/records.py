@@ -99,6 +99,7 @@ class Records:
         self.layout = Layout(count, recipient_size, staged, addition, has_receipts=version > 1)
         if not 0 < count <= MAX_DEVICES or len(data) != self.layout.file_size:
             raise self._damaged()
+        self._receipts_start = self.layout.receipts_offset(0)
 
     def record(self, position: int) -> bytes:
         parts = [position.to_bytes(4)]
@@ -122,6 +123,13 @@ class Records:
         """Every device's kid and leaf, in order of kid."""
         return map(self._indexed, range(self.layout.count))
 
+    def index(self) -> Iterator[tuple[bytes, int]]:
+        """The same from the index alone, so that the recipients are never brought into memory."""
+        for entry in map(self._entry, range(self.layout.count)):
+            if (position := entry_position(entry)) >= self.layout.count:
+                raise self._damaged()
+            yield entry[:KID_SIZE], position
+
     def __iter__(self) -> Iterator[tuple[bytes, bytes]]:
         """Every device's kid and record, in order of kid."""
         return ((kid, self.record(position)) for kid, position in self.devices())
@@ -130,6 +138,11 @@ class Records:
         """The `receipt_hash` of installed, confirmed and reverted. Format 1 has none."""
         start, end = map(self.layout.receipts_offset, (position, position + 1))
         return tuple(self._read(offset, HASH_SIZE) for offset in range(start, end, HASH_SIZE))
+
+    def holds_receipt(self, position: int, place: int, receipt: bytes) -> bool:
+        """Whether its hash is at this place of `receipt_hashes`. Quicker, for a million calls."""
+        start = self._receipts_start + position * _RECEIPT_HASHES_SIZE + place * HASH_SIZE
+        return self._data[start : start + HASH_SIZE] == receipt_hash(receipt)
 
     def check(self, root: bytes) -> None:
         """Refuse the file unless every record in it proves `root`."""

@@ -91,6 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
         headers = getattr(self, "headers", {})  # absent if the request line was bad
         self.log_message("%s %s %s", self.requestline, code, headers.get("Range", ""))
+        self.server.access(self.client_address[0], self.requestline, int(code))
 
     def log_message(self, format: str, *args: Any) -> None:
         line = (format % args).strip().encode("unicode_escape").decode()
@@ -111,9 +112,11 @@ class Server(socketserver.ThreadingTCPServer):
         port: int,
         tls: ssl.SSLContext | None = None,
         log: Callable[[str], None] = lambda line: None,
+        access: Callable[[str, str, int], None] = lambda client, request, status: None,
     ) -> None:
         self.folder = folder.resolve()
         self.log = log
+        self.access = access
         self._tls = tls
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:

@@ -67,3 +67,10 @@ def why_not_allowed(dependencies: Sequence[Dependency], target: int) -> str | No
     if images != sorted(set(images)):
         return "a release can depend on each image only once"
     return None
+
+
+def labelled(version: object, target: int) -> str:
+    """A version and what it is for, as in the bootloader's log."""
+    if target == APPLICATION:
+        return str(version)
+    return f"{version} ({'bootloader' if target == BOOTLOADER else f'image {target}'})"

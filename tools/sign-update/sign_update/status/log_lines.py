@@ -1,28 +1,24 @@
 """The time and the path of a request, from one line of an access log.
 
 A client chooses much of a line, such as its user name and its User-Agent. So each field is found
-by its place, and none by searching for what it should look like.
+by its place, and none by searching for what it should look like. Lines are cut with the methods of
+`str`, which take half the time of a regular expression.
 """
 
 import json
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 
-_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
-_TIME_LIMIT = 1 << 32
+MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 
-# nginx, Apache and S3. The time is the last one before the first quotation mark, since servers
-# escape that mark in a user name, and Apache writes an empty name as "". S3 has five more fields
-# before the request, and a dash for its own actions.
-_COMBINED = re.compile(
-    r'[^"]*(?:"" )?\[(\d\d/[A-Za-z]{3}/\d{4}:\d\d:\d\d:\d\d [-+]\d{4})\] '
-    r'(?:(?:[^ "]+ ){5})?(?:"(?:[A-Z]+ ([^ "?]*))?[^"]*"|- )',
-    re.ASCII,
-)
+_TIME_LIMIT = 4_102_444_800  # the year 2100, so that a time fits in 32 bits
+_MINUTES_KEPT = 1 << 16
+_SECONDS = {f":{second:02}": second for second in range(61)}
+_STAMP_SIZE = len("[06/Feb/2026:13:05:38 +0100] ")
+_S3_FIELDS_AFTER_TIME = 5
 _CLOUDFRONT_FIELDS = ("date", "time", "cs-uri-stem")
 _CLOUDFRONT_USUAL_PLACES = (0, 1, 7)
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", re.ASCII)
 
 
 class LineError(Exception):
@@ -38,49 +34,61 @@ class LineReader:
     def request(self, line: str) -> tuple[int, str] | None:
         """Seconds since 1970, and the path without its query. None for a heading or a comment."""
         try:
-            if line.startswith("#"):
+            if line[0] == "#":
                 if line.startswith("#Fields:"):
                     self._places = ()  # without the columns that we need, no row can be read
                     self._places = tuple(map(line.split()[1:].index, _CLOUDFRONT_FIELDS))
                 return None
-            if line.startswith("{"):
+            if line[0] == "{":
                 record = json.loads(line)
-                return _cloudfront(*(record[name] for name in _CLOUDFRONT_FIELDS))
-            if match := _COMBINED.match(line):
-                return _combined_time(match[1]), match[2] or ""
-            cells = line.split("\t")
-            return _cloudfront(*(cells[place] for place in self._places))
-        except (ValueError, LookupError, TypeError, RecursionError):
+                return _cloudfront(*(str(record[name]) for name in _CLOUDFRONT_FIELDS))
+            if "] " in line:  # CloudFront escapes every space
+                return _combined(line)
+            date, time, path = self._places
+            cells = line.split("\t", max(self._places) + 1)
+            return _cloudfront(cells[date], cells[time], cells[path])
+        except (ValueError, LookupError, RecursionError):
             raise LineError from None
 
 
-def _cloudfront(*fields: object) -> tuple[int, str]:
-    date, time, path = fields
-    if not isinstance(path, str) or not _ISO_TIME.fullmatch(moment := f"{date} {time}"):
+def _combined(line: str) -> tuple[int, str]:
+    """For nginx, Apache and S3."""
+    # The time is the last bracket before the request's quotation mark. A user name may have
+    # brackets, but servers escape that mark in it. Apache writes an empty name as "".
+    head, _, rest = line.partition('"')
+    if rest.startswith('" ['):
+        head, _, rest = rest[1:].partition('"')
+    start = head.rindex("[")
+    stamp, between = head[start : start + _STAMP_SIZE], head[start + _STAMP_SIZE :]
+    time = _combined_minute(stamp[:18], stamp[21:]) + _SECONDS[stamp[18:21]]
+    if between and between.count(" ") != _S3_FIELDS_AFTER_TIME:
+        if between.split(" ")[_S3_FIELDS_AFTER_TIME] != "-":
+            raise LineError
+        return time, ""  # an action of S3's own, with a dash for the request
+    words = rest[: rest.index('"')].split(" ", 2)
+    return time, words[1].partition("?")[0] if len(words) > 1 else ""
+
+
+def _cloudfront(date: str, time: str, path: str) -> tuple[int, str]:
+    return _iso_minute(date, time[:5], "+0000") + _SECONDS[time[5:]], path
+
+
+@lru_cache(maxsize=_MINUTES_KEPT)
+def _combined_minute(start: str, end: str) -> int:
+    """From the text around the seconds. Not by strptime, whose month names follow the locale."""
+    match = re.fullmatch(r"\[(..)/(...)/(....):(..:..) (.....)\] ", start + end)
+    if not match:
         raise LineError
-    return _seconds(f"{moment}+00:00"), path
+    day, month, year, time, zone = match.groups()
+    return _iso_minute(f"{year}-{MONTHS.index(month) + 1:02}-{day}", time, zone)
 
 
-@lru_cache(maxsize=1024)
-def _combined_time(text: str) -> int:
-    """06/Feb/2026:00:00:38 +0100. Not by strptime, whose month names follow the locale."""
-    month = _MONTHS.index(text[3:6]) + 1
-    return _seconds(f"{text[7:11]}-{month:02}-{text[:2]} {text[12:20]}{text[21:]}")
-
-
-def _seconds(iso: str) -> int:
-    seconds = int(datetime.fromisoformat(iso).timestamp())
+@lru_cache(maxsize=_MINUTES_KEPT)
+def _iso_minute(date: str, time: str, zone: str) -> int:
+    text = f"{date} {time}{zone}"
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d[-+]\d{4}", text, re.ASCII):
+        raise LineError
+    seconds = int(datetime.fromisoformat(text).timestamp())
     if not 0 < seconds < _TIME_LIMIT:
         raise LineError
     return seconds
-
-
-def combined_line(client: str, seconds: float, request: str, status: int, agent: str) -> str:
-    """A line in the combined format. Whatever could end a field is escaped, as nginx does."""
-    time = datetime.fromtimestamp(seconds, UTC)
-    stamp = f"{time:%d}/{_MONTHS[time.month - 1]}/{time:%Y:%H:%M:%S} +0000"
-    return f'{client} - - [{stamp}] "{_escaped(request)}" {status} - "-" "{_escaped(agent)}"\n'
-
-
-def _escaped(text: str) -> str:
-    return text.encode("unicode_escape").decode().replace('"', r"\x22")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
 from sign_update.errors import SignUpdateError
-from sign_update.files import KIB, check_output, open_input, text_stream
+from sign_update.files import KIB, open_input, text_stream
 from sign_update.fleet.progress import counter
 from sign_update.status.log_lines import LineError, LineReader
 from sign_update.status.news import PREFIX, News, parse_news
@@ -19,7 +19,7 @@ from sign_update.status.news import PREFIX, News, parse_news
 LINE_MAX = 256 * KIB
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_LINES_BETWEEN_PROGRESS = 4096
+_NEWS_IN_PATH = f"/{PREFIX}"
 
 
 @dataclass
@@ -56,11 +56,12 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
 
 def read_news(files: Iterable[Path], totals: LogTotals) -> Iterator[tuple[int, News]]:
     """Each piece of news and when it was logged. Adds to `totals` as it goes."""
-    with counter("Reading log lines") as progress:
+    with counter("Reading log lines") as show:
         for path in files:
             requests, unreadable = totals.requests, totals.unreadable_lines
             with _open_log(path) as text:
-                yield from _news_in(path, text, totals, progress)
+                lines = _lines(path, text, lambda: show(totals.requests))
+                yield from _news_in(path, lines, totals)
             if totals.requests == requests and totals.unreadable_lines > unreadable:
                 raise SignUpdateError(
                     f"{path} is not an access log in the combined format of nginx and Apache, "
@@ -80,17 +81,26 @@ def _open_log(path: Path) -> Iterator[TextIO]:
             raise SignUpdateError(f"{path} is damaged or cut short: copy it again") from None
 
 
-def _news_in(
-    path: Path, text: TextIO, totals: LogTotals, progress: Callable[[int], None]
-) -> Iterator[tuple[int, News]]:
-    reader = LineReader()
-    for number, line in enumerate(iter(lambda: text.readline(LINE_MAX + 1), ""), 1):
-        if number % _LINES_BETWEEN_PROGRESS == 1:
-            progress(totals.requests)
-        if len(line) > LINE_MAX:
-            raise SignUpdateError(f"{path}:{number} has over {LINE_MAX:,} characters: is it a log?")
+def _lines(path: Path, text: TextIO, progress: Callable[[], None]) -> Iterator[str]:
+    """Read in blocks, which is much quicker through gzip than by `readline`."""
+    unfinished = ""
+    while block := text.read(LINE_MAX):
+        progress()
+        lines = (unfinished + block).split("\n")
+        if len(lines[0]) > LINE_MAX:
+            raise SignUpdateError(
+                f"{path} has a line of over {LINE_MAX:,} characters: is it a log?"
+            )
+        unfinished = lines.pop()
+        yield from lines
+    yield unfinished
+
+
+def _news_in(path: Path, lines: Iterable[str], totals: LogTotals) -> Iterator[tuple[int, News]]:
+    read = LineReader().request
+    for number, line in enumerate(map(str.strip, lines), 1):
         try:
-            request = None if line.isspace() else reader.request(line.strip())
+            request = read(line) if line else None
         except LineError:
             totals.unreadable_lines += 1
             totals.first_unreadable = totals.first_unreadable or f"{path}:{number}"
@@ -101,37 +111,9 @@ def _news_in(
         totals.requests += 1
         if time > totals.last_time:
             totals.last_time = time
-        if start := target.rfind(f"/{PREFIX}") + 1:
+        if start := target.rfind(_NEWS_IN_PATH) + 1:
             if news := parse_news(target[start:]):
                 totals.news += 1
                 yield time, news
             else:
                 totals.malformed_news += 1
-
-
-@contextmanager
-def appending(path: Path) -> Iterator[Callable[[str], None]]:
-    """Yield a function that adds a line to a log. Each is one write, so stations can share it."""
-    check_output(path)
-    try:
-        if path.is_file() and not _is_plain_log(path):
-            raise SignUpdateError(f"{path} is not a plain access log: choose another file")
-        file = path.open("ab", buffering=0)
-    except OSError as error:
-        raise SignUpdateError(f"cannot write {path}: {error.strerror or error}") from error
-
-    def append(line: str) -> None:
-        file.write(line.encode())
-
-    with file:
-        yield append
-
-
-def _is_plain_log(path: Path) -> bool:
-    """Whether it is empty or starts with a request. A slip must not append to a package."""
-    with path.open("rb") as file:
-        line = file.readline(LINE_MAX).decode(errors="replace")
-    try:
-        return not line or LineReader().request(line) is not None
-    except LineError:
-        return False

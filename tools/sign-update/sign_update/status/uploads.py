@@ -24,5 +24,6 @@ def news_of_upload(told: str | None, result: Result, package: Package) -> News |
     if not (action and result.running and package.recipient) or result.error == "wrong-recipient":
         return None
     running, version = dotted(result.running), dotted(result.version)
-    claim = News(package.recipient.kid.hex(), running, action, version, result.error or "ok", None)
+    kid, target = package.recipient.kid.hex(), str(package.manifest.target)
+    claim = News(kid, "none", target, running, action, version, result.error or "ok", None)
     return parse_news(str(claim))  # The device chose some of that text.

@@ -6,13 +6,12 @@
 #include "ets/news.h"
 #include "ets/pull.h"
 
-/* What the server has been told, about 400 bytes. Zero it before the first poll. It holds no
+/* What the server has been told, 28 bytes. Zero it before the first poll. It holds no
  * pointer, so a device that resets between polls can keep it in retained RAM, and then does not
  * repeat itself. Its members are private. */
 typedef struct {
-    char outcome[ETS_NEWS_SIZE];
-    char refusal[ETS_NEWS_SIZE];
-    uint8_t polls;       /* since both were last forgotten */
+    uint32_t told[6];    /* a hash of the text about each image, the bootloader and a refusal */
+    uint8_t polls;       /* since those were last forgotten */
     uint8_t trial_polls; /* in a row */
 } ets_pull_news;
 
