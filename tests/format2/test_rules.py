@@ -25,19 +25,24 @@ from support.format2 import (
 )
 from support.host import product
 from support.model.release import (
+    ANCHORS,
     BASE,
     CIPHER,
     CODING,
+    DEPENDENCIES,
     DIGEST,
     ENCRYPTION,
     HEADER_SIZE,
+    REVOKED,
     SIZE,
     Patch,
+    anchor,
     cbor,
+    dependency,
     suit_digest,
 )
 
-UNKNOWN_TARGET, UNKNOWN_PARAMETER = b"\x7e", -399
+UNKNOWN_PARAMETER = -399
 
 
 def listing(number, changes):
@@ -73,9 +78,26 @@ def restamp(made, number, offset, field):
 
 
 def two_targets(made):
-    made.components[1][0] = UNKNOWN_TARGET
+    made.components[1][0] = b"\1"
 
 
+def needing(*images):
+    return {DEPENDENCIES: b"".join(dependency(image, (1, 0, 0, 0)) for image in images)}
+
+
+def adding(*raw_keys):
+    return {ANCHORS: b"".join(anchor("falcon-512", raw) for raw in raw_keys)}
+
+
+def for_target(target, changes):
+    def change(made):
+        made.components = [[bytes([target]), slot] for _, slot in made.components]
+        made.copy_parameters |= changes
+
+    return change
+
+
+RAW_KEYS = [b"\x09" + bytes([n]) * 896 for n in range(5)]
 BAD_MANIFESTS = {
     "full payload last": lambda made: made.listed.append(made.listed.pop(FULL)),
     "full payload twice": lambda made: made.listed.append(made.listed[FULL]),
@@ -102,6 +124,24 @@ BAD_MANIFESTS = {
     "coding among the copy's parameters": copying({CODING: 1}),
     "base among the copy's parameters": copying({BASE: bytes(32)}),
     "two targets": two_targets,
+    "no dependencies": copying(needing()),
+    "part of a dependency": copying({DEPENDENCIES: needing(1)[DEPENDENCIES] + b"\2"}),
+    "dependency on image 4": copying(needing(4)),
+    "dependency on image 257": copying(needing(257)),
+    "dependency on the target": copying(needing(0)),
+    "repeated dependency": copying(needing(1, 1)),
+    "falling dependencies": copying(needing(2, 1)),
+    "dependency of the bootloader": for_target(255, needing(0)),
+    "no anchors": copying(adding()),
+    "five anchors": copying(adding(*RAW_KEYS)),
+    "repeated anchor": copying(adding(*RAW_KEYS[:2], RAW_KEYS[0])),
+    "anchor with no key": copying(adding(b"")),
+    "anchor with a long key": copying(adding(bytes(2593))),
+    "anchor cut short": copying({ANCHORS: anchor("falcon-512", RAW_KEYS[0])[:-1]}),
+    "anchor with a byte over": copying({ANCHORS: anchor("falcon-512", RAW_KEYS[0]) + b"\0"}),
+    "anchor from image 1": for_target(1, adding(RAW_KEYS[0])),
+    "anchor from the bootloader": for_target(255, adding(RAW_KEYS[0])),
+    "revocation from image 1": for_target(1, {REVOKED: bytes(32)}),
     "format 1's cipher": cipher({1: -65532, 5: bytes(16)}),
     "an IV": cipher({1: CIPHER, 5: bytes(16)}),
     "flag with no encryption info": lambda made: made.copy_parameters.pop(ENCRYPTION),
@@ -240,10 +280,26 @@ def test_the_order_of_errors(device):
     assert verdict(device, made.sign()[DELTA]) == "rollback"
 
 
-def test_room_for_another_target(device):
+def test_a_dependency_on_an_image_that_is_not_there(device):
     made = release()
-    for component in made.components:
-        component[0] = UNKNOWN_TARGET
+    made.copy_parameters |= needing(1, 2, 3)
+    assert {verdict(device, data) for data in made.sign().values()} == {"unmet-dependency"}
+
+
+def test_an_anchor_that_the_model_adds_can_sign(device):
+    newcomer, made = product("none").signers[0], release()
+    later = release(SHORT_OLD, SHORT_NEW, 3)
+    later.signers = [newcomer]
+    assert verdict(device, later.sign()[FULL]) == "untrusted-signer"
+    made.copy_parameters |= adding(newcomer.public.raw)
+    take(device, made, DELTA, permanent=True)
+    take(device, later, DELTA)
+
+
+@pytest.mark.parametrize("target", [1, 3, 4, 254, 255])
+def test_room_for_another_target(device, target):
+    """It is refused as such even if it is below the application's floor."""
+    made = release(target=target, major=0)
     assert {verdict(device, data) for data in made.sign().values()} == {"wrong-target"}
 
 

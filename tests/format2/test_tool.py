@@ -1,6 +1,6 @@
 """The model opens the tool's packages, and the tool opens the model's."""
 
-from hashlib import sha256
+from hashlib import sha3_256, sha256
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,15 @@ from support.format2 import COMPRESSED, DELTA, FULL, NEW, OLD, every_payload, re
 from support.host import product
 from support.model import keys
 from support.model.opening import Mismatch, open_package
-from support.model.release import DIGEST, suit_digest
+from support.model.release import (
+    ANCHORS,
+    DEPENDENCIES,
+    DIGEST,
+    REVOKED,
+    anchor,
+    dependency,
+    suit_digest,
+)
 
 OPTIONS = {FULL: {"format": 2}, COMPRESSED: {"compress": True}, DELTA: {"delta_from": OLD}}
 KEMS = ["none", "ml-kem-768", "ml-kem-1024", "x-wing"]
@@ -46,6 +54,19 @@ def test_the_models_hash_gives_the_values_of_rfc_9861(domain, message, size, end
 def test_the_model_opens_the_tools_package(kem, number):
     found = opened(product(kem), signed(product(kem), **OPTIONS[number]))
     assert (found.body, found.number, len(found.listed)) == (NEW, min(number, 1), 1)
+
+
+def test_the_model_reads_the_tools_targets_dependencies_and_anchors():
+    found = opened(
+        product(), signed(product(), target=2, dependencies={3: "1", 0: "1.2.300+70000"})
+    )
+    needed = dependency(0, (1, 2, 300, 70000)) + dependency(3, (1, 0, 0, 0))
+    assert (found.target, found.copy_parameters[DEPENDENCIES]) == (2, needed)
+
+    old, new = product("none").signers[0].public, fleet.signer().public
+    found = opened(product(), signed(product(), revoke=[old], add_trust=[new]))
+    assert found.copy_parameters[REVOKED] == sha3_256(old.raw).digest()
+    assert found.copy_parameters[ANCHORS] == anchor("ml-dsa-65", new.raw)
 
 
 @every_payload

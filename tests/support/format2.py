@@ -7,8 +7,7 @@ import pytest
 from etslab.host_device import KIB, Flash
 from etslab.product import edited, firmware
 from sign_update import api
-from sign_update.areas.state import State
-from sign_update.package.container import parse_prefix
+from sign_update.image.memory import Memory
 from support.host import product, refusal
 from support.model import patch
 from support.model.release import Patch, Release
@@ -45,12 +44,8 @@ def factory(body=SHORT_OLD, *, of=None):
 
 def foretold(device, data):
     """What `verify --device --device-key` says of a package: "ok", or an error's name."""
-    state = State.decode(device.read("state"), device.flash.erased_value)
-    try:
-        image = parse_prefix(device.read("primary"))[0]
-    except api.PackageError:
-        image = None
-    view = api.Device(device.build, device.product.identity, state, image)
+    memory = Memory((area.address, device.read(name)) for name, area in device.build.areas.items())
+    view = api.Device.from_memory(memory, device.build)
     try:
         view.verify(api.parse_package(data), device.product.device_key)
     except api.PackageError as error:

@@ -7,10 +7,12 @@ from cbor2 import CBORTag
 
 from support.model import keys, patch
 from support.model.release import (
+    ANCHORS,
     BASE,
     CIPHER,
     CLASS,
     CODING,
+    DEPENDENCIES,
     DEPTH,
     DIGEST,
     ENCRYPTED,
@@ -56,15 +58,12 @@ def untag(tag, value):
 
 @dataclass(frozen=True)
 class Opened:
+    target: int
     number: int
     listed: dict
     """Each payload's parameters, by number."""
-    payload: bytes
-    """Decrypted."""
+    copy_parameters: dict
     body: bytes
-    installed: bytes
-    """The header, the body and the TLV area, as the primary slot should hold them."""
-    image_digest: bytes
     manifest_digest: bytes
     k: bytes | None
     content_key: bytes | None
@@ -85,7 +84,7 @@ def open_package(data, signer, device_key=None, base=None):
     envelope = untag(107, load(area[44:]))
     need(envelope.keys() <= {2, 3, "#recipient"}, "envelope")
     _verify(load(envelope[2]), envelope[3], signer)
-    image, listed, copying = _read_manifest(envelope[3])
+    target, image, listed, copying = _read_manifest(envelope[3])
     image_digest = load(image[DIGEST])[1]
     need(area == tlv_area(image_digest, area[44:]), "TLV area")
 
@@ -110,7 +109,7 @@ def open_package(data, signer, device_key=None, base=None):
     whole = header.ljust(copying[HEADER_SIZE], b"\0") + body
     need((image[DIGEST], image[SIZE]) == (suit_digest(whole), len(whole)), "image")
     signed = digest(cbor(envelope[3]))
-    return Opened(number, listed, payload, body, whole + area, image_digest, signed, k, content_key)
+    return Opened(target, number, listed, copying, body, signed, k, content_key)
 
 
 def _verify(authentication, manifest, signer):
@@ -123,21 +122,22 @@ def _verify(authentication, manifest, signer):
 
 
 def _read_manifest(encoded):
-    """The image's parameters, each payload's, and those of the copy."""
+    """The target, the image's parameters, each payload's, and those of the copy."""
     manifest = load(encoded)
     need(manifest.keys() == {1, 2, 3, 7, 9, 20} and manifest[1] == 1, "manifest")
     need([load(manifest[7]), load(manifest[9])] == [[12, 0, 3, 15], [12, 0, 23, 2]], "commands")
     common = load(manifest[3])
-    need(common.keys() == {2, 4} and common[2] == [[b"\0", b"\0"], [b"\0", b"\1"]], "components")
+    [target] = name = common[2][0][0]
+    need(common.keys() == {2, 4} and common[2] == [[name, b"\0"], [name, b"\1"]], "components")
     shared = load(common[4])
     image = shared.pop(3)
     need(shared == [12, 0, 20, 1, 15, 2, 15], "shared sequence")
     need(image.keys() == {VENDOR, CLASS, DIGEST, SIZE}, "image parameters")
 
-    install = load(manifest[20])
+    install, optional = load(manifest[20]), {ENCRYPTION, REVOKED, DEPENDENCIES, ANCHORS}
     copying, sequences, command = install.pop(7), install.pop(3), install.pop(2)
     need(install == [12, 1, 12, 0, 20, 22, 15, 3, 15], "install sequence")
-    need(copying.keys() - {ENCRYPTION, REVOKED} == {SOURCE, HEADER_SIZE}, "copy parameters")
+    need(copying.keys() - optional == {SOURCE, HEADER_SIZE}, "copy parameters")
     need(copying[SOURCE] == 1 and 32 <= copying[HEADER_SIZE] < image[SIZE], "copy parameters")
     need(command == 32 or (command == 15 and len(sequences) > 1), "choice")
 
@@ -153,7 +153,7 @@ def _read_manifest(encoded):
         else:
             need(parameters.keys() == {DIGEST, SIZE}, "full payload")
             need(parameters[SIZE] == image[SIZE], "full payload")
-    return image, listed, copying
+    return target, image, listed, copying
 
 
 def _unwrap(info, record, device_key):

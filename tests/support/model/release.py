@@ -24,7 +24,7 @@ ALGORITHMS = {
     "x-wing": -70004,
 }
 VENDOR, CLASS, DIGEST, SIZE, ENCRYPTION, SOURCE = 1, 2, 3, 14, 19, 22
-REVOKED, HEADER_SIZE, CODING, BASE = -300, -301, -302, -303
+REVOKED, HEADER_SIZE, CODING, BASE, DEPENDENCIES, ANCHORS = range(-300, -306, -1)
 CIPHER, FLEET, DEPTH = -70300, -70100, -70101
 
 
@@ -42,6 +42,14 @@ def suit_digest(data):
 
 def key_header(public):
     return cbor({1: ALGORITHMS[public.algorithm.name], 4: sha3_256(public.raw).digest()})
+
+
+def dependency(image, version):
+    return struct.pack("<IBBHI", image, *version)
+
+
+def anchor(algorithm, raw):
+    return struct.pack("<i32sI", ALGORITHMS[algorithm], sha3_256(raw).digest(), len(raw)) + raw
 
 
 def to_be_signed(protected, manifest):
@@ -93,6 +101,7 @@ class Release:
         fleet=False,
         header_size=0x200,
         padding=b"\0",
+        target=0,
         revoke=(),
     ):
         self.body, self.version, self.signers = body, version, signers
@@ -110,7 +119,7 @@ class Release:
             self.listed.append(listing | {CODING: 1} | base)
 
         vendor = uuid.uuid5(uuid.NAMESPACE_DNS, "example.com")
-        self.components = [[b"\0", b"\0"], [b"\0", b"\1"]]
+        self.components = [[bytes([target]), slot] for slot in (b"\0", b"\1")]
         self.image_parameters = {
             VENDOR: vendor.bytes,
             CLASS: uuid.uuid5(vendor, "sensor").bytes,
