@@ -3,6 +3,7 @@
 #include "board.h"
 #include "cortex_m.h"
 #include "ets/app.h"
+#include "ets/config.h"
 
 #define HEADER_VERSION_OFFSET 20U
 
@@ -31,11 +32,11 @@ static void report_version(void)
     }
 }
 
-static void report_last_update(void)
+static void report_last_update(const char *label, uint32_t target)
 {
     ets_outcome outcome;
-    const ets_status status = ets_last_outcome(&outcome);
-    print("example: last update: ");
+    const ets_status status = ets_last_outcome_of(target, &outcome);
+    print(label);
     if (status != ETS_OK) {
         print(ets_status_name(status));
     } else {
@@ -52,6 +53,16 @@ static void report_last_update(void)
     print("\r\n");
 }
 
+static void report_bootloader(void)
+{
+    ets_version version;
+    if (ets_bootloader_version(&version) == ETS_OK) {
+        print("example: bootloader ");
+        print_version(&version);
+        report_last_update(", last update: ", ETS_TARGET_BOOTLOADER);
+    }
+}
+
 int main(void)
 {
     ets_board_start();
@@ -59,7 +70,13 @@ int main(void)
 #ifdef EXAMPLE_NEXT
     print("example: this line is new\r\n");
 #endif
-    report_last_update();
+    if (ETS_SELF_UPDATE) {
+        report_bootloader();
+    }
+    if (ETS_IMAGES > 1) {
+        report_last_update("example: last update of image 1: ", 1);
+    }
+    report_last_update("example: last update: ", 0);
     if (ets_on_trial()) {
         print(ets_confirm() == ETS_OK ? "example: confirmed\r\n" : "example: cannot confirm\r\n");
     }

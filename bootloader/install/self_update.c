@@ -24,6 +24,23 @@ static bool is_set(ets_flag flag)
     return ets_flash_check_blank(ETS_AREA_MAILBOX, flag, ETS_FLAG_SIZE) != ETS_OK;
 }
 
+ets_status ets_set_flag(uint32_t flag, ets_status error)
+{
+    uint32_t words[ETS_FLAG_SIZE / 4];
+
+    for (size_t i = 0; i < sizeof words / sizeof words[0]; i++) {
+        words[i] = ETS_FLAG_WORD(ets_error_number(error));
+    }
+    return ets_flash_program(ETS_AREA_MAILBOX, flag, words, sizeof words);
+}
+
+static bool any_flag_is_set(void)
+{
+    const uint32_t size = ets_extent_of(ETS_AREA_MAILBOX)->size - ETS_FLAG_ORDERED;
+
+    return ets_flash_check_blank(ETS_AREA_MAILBOX, ETS_FLAG_ORDERED, size) != ETS_OK;
+}
+
 /* The error that a flag holds, or `otherwise` if it is torn or not set. */
 static ets_status error_in(ets_flag flag, ets_status otherwise)
 {
@@ -56,19 +73,13 @@ __attribute__((noinline)) static ets_status test_self(ets_job *job, const ets_or
 /* Whatever happens here, the next reset leads to stage 0, which goes by the flags. */
 static ets_status stand_trial(ets_job *job, const ets_order *order, ets_status status)
 {
-    uint32_t flag[ETS_FLAG_SIZE / 4];
-
     if (status == ETS_OK) {
         status = ets_job_check_primary(job);
     }
     if (status == ETS_OK) {
         status = test_self(job, order);
     }
-    for (size_t i = 0; i < sizeof flag / sizeof flag[0]; i++) {
-        flag[i] = ETS_FLAG_WORD(ets_error_number(status));
-    }
-    status = ets_flash_program(ETS_AREA_MAILBOX, status == ETS_OK ? ETS_FLAG_KEPT : ETS_FLAG_FAILED,
-                               flag, sizeof flag);
+    status = ets_set_flag(status == ETS_OK ? ETS_FLAG_KEPT : ETS_FLAG_FAILED, status);
     (void)status;
     return ETS_ERR_UNFINISHED;
 }
@@ -116,7 +127,7 @@ ets_status ets_self_update_resume(ets_job *job, ets_status loaded)
     }
     ETS_TRY(ets_flash_read_anyway(ETS_AREA_MAILBOX, 0, &order, sizeof order));
     ets_order_check(check, &order);
-    if (memcmp(check, order.check, sizeof check) == 0) {
+    if (memcmp(check, order.check, sizeof check) == 0 && any_flag_is_set()) {
         if (is_set(ETS_FLAG_STARTED) && !is_set(ETS_FLAG_KEPT) && !is_set(ETS_FLAG_RESTORED)) {
             return stand_trial(job, &order, loaded);
         }

@@ -23,4 +23,7 @@ ETS_MUST_CHECK ets_status ets_self_update_conclude(ets_job *job, ets_action acti
 /* Shared by the two files of this. `order` is a stored one, or all of it but its check. */
 void ets_order_check(uint8_t check[ETS_SHA256_SIZE], const void *order);
 
+/* Writes one of the mailbox's flags, with an error or ETS_OK. */
+ETS_MUST_CHECK ets_status ets_set_flag(uint32_t flag, ets_status error);
+
 #endif

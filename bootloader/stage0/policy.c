@@ -52,15 +52,6 @@ static const ets_order *order_in(const ets_stage0_map *map)
     return ets_stage0_flash(map->mailbox.address);
 }
 
-static bool has_order(const ets_stage0_map *map)
-{
-    const ets_order *order = order_in(map);
-
-    return order->magic == ETS_ORDER_MAGIC && order->format == ETS_ORDER_VERSION &&
-           has_digest(map->mailbox.address, offsetof(ets_order, check), order->check) &&
-           fits(map, &order->new_copy) && fits(map, &order->old_copy);
-}
-
 static bool is_set(const ets_stage0_map *map, uint32_t flag)
 {
     const uint8_t *bytes = ets_stage0_flash(map->mailbox.address + flag);
@@ -71,6 +62,33 @@ static bool is_set(const ets_stage0_map *map, uint32_t flag)
         }
     }
     return false;
+}
+
+static uint32_t end_of_flags(const ets_stage0_map *map)
+{
+    return map->mailbox.size < ETS_FLAGS_END ? map->mailbox.size : ETS_FLAGS_END;
+}
+
+/* An order that was cut at its very end may read as whole now, and as torn halfway through the
+ * work. A flag shows that its writing ended. */
+static bool any_flag_is_set(const ets_stage0_map *map)
+{
+    for (uint32_t flag = ETS_FLAG_ORDERED; flag < end_of_flags(map); flag += ETS_FLAG_SIZE) {
+        if (is_set(map, flag)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_order(const ets_stage0_map *map)
+{
+    const ets_order *order = order_in(map);
+
+    return order->magic == ETS_ORDER_MAGIC && order->format == ETS_ORDER_VERSION &&
+           any_flag_is_set(map) &&
+           has_digest(map->mailbox.address, offsetof(ets_order, check), order->check) &&
+           fits(map, &order->new_copy) && fits(map, &order->old_copy);
 }
 
 static void set(const ets_stage0_map *map, uint32_t flag, uint32_t error)
@@ -87,8 +105,7 @@ static void set(const ets_stage0_map *map, uint32_t flag, uint32_t error)
  * would be rewritten for ever. */
 static bool may_copy_again(const ets_stage0_map *map)
 {
-    for (uint32_t flag = ETS_FLAG_COPYING; flag < ETS_FLAGS_END && flag < map->mailbox.size;
-         flag += ETS_FLAG_SIZE) {
+    for (uint32_t flag = ETS_FLAG_COPYING; flag < end_of_flags(map); flag += ETS_FLAG_SIZE) {
         if (!is_set(map, flag)) {
             set(map, flag, 0);
             return true;

@@ -34,6 +34,7 @@ _Static_assert(sizeof(ets_order) == 192, "the stored layout");
 
 /* Each flag's offset in the mailbox. It is set if any of its bits is not erased. */
 typedef enum {
+    ETS_FLAG_ORDERED = 224,
     ETS_FLAG_STARTED = 256,
     ETS_FLAG_KEPT = 288,
     ETS_FLAG_FAILED = 320,

@@ -28,7 +28,7 @@ from sign_update.layout import Extent
 from sign_update.layout.board import load_board
 
 BOARD = "nrf52840dk-compact"
-_STARTED, _KEPT, _RESTORED = 256, 288, 352
+_ORDERED, _STARTED, _KEPT, _RESTORED = 224, 256, 288, 352
 _LONGEST_PASS = 1_000_000  # instructions
 _MAX_RESETS = 8
 # Among the emulator's cells; see tools/lab/faults/machine.h.
@@ -125,7 +125,7 @@ class Campaign:
         if step.order != "none":
             check = hashlib.sha256(order).digest()
             image.write(self._mailbox.address, order + check[: 28 if step.order == "torn" else 32])
-        for flag in step.flags:
+        for flag in (_ORDERED, *step.flags) if step.order == "valid" else ():
             image.write(self._mailbox.address + flag, struct.pack("<I", 0xFF00) * 8)
         image.write(self._area.address, step.area)
         return image
