@@ -33,11 +33,6 @@ manifest:
       revision: 0bebf8b8c7f07abe3571ded48a11aa907a1ffb20 # 3.6.6
       path: modules/etsboot/mbedtls
 
-    - name: etsboot-tinycbor
-      url: https://github.com/intel/tinycbor
-      revision: c0aad2fb2137a31b9845fbaae3653540c410f215 # 0.6.1
-      path: modules/etsboot/tinycbor
-
     - name: etsboot-monocypher
       url: https://github.com/LoupVaillant/Monocypher
       revision: ab2b16dd619ad5f6979a4fbe69cfa324a6fcc35f # 4.0.3

@@ -49,7 +49,6 @@ ets_default(ETS_OPTIMIZE speed)
 ets_default(ETS_SOURCES "${ETS_ROOT}/build/sources")
 ets_default(ETS_PQCLEAN_DIR "${ETS_SOURCES}/pqclean")
 ets_default(ETS_MBEDTLS_DIR "${ETS_SOURCES}/mbedtls")
-ets_default(ETS_TINYCBOR_DIR "${ETS_SOURCES}/tinycbor")
 ets_default(ETS_PYTHON python3) # runs the kernels' generators, which need only the standard library
 
 set(post_quantum ml-dsa-44 ml-dsa-65 ml-dsa-87 falcon-512 falcon-1024)

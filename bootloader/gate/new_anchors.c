@@ -7,8 +7,10 @@
 /* A bank's header and log, and an envelope without its signatures. */
 #define ROOM_BESIDE_SIGNATURES 4096U
 
-/* A provisioned key never comes back once it is revoked. */
-static bool is_known(const ets_state *state, const uint8_t kid[ETS_KID_SIZE])
+/* A provisioned key never comes back once it is revoked. One that goes with its sponsor is new
+ * again, or a thief could spoil a rotation by adding the next key first. */
+static bool is_known(const ets_state *state, const uint8_t kid[ETS_KID_SIZE],
+                     ets_anchor_set revokes)
 {
     const ets_identity *identity = ets_port_identity();
     ets_live_anchor anchor;
@@ -18,7 +20,9 @@ static bool is_known(const ets_state *state, const uint8_t kid[ETS_KID_SIZE])
             return true;
         }
     }
-    return ets_find_anchor(state, kid, &anchor) != ETS_ANCHORS_MAX;
+    const uint32_t place = ets_find_anchor(state, kid, &anchor);
+
+    return place != ETS_ANCHORS_MAX && (revokes >> place & 1U) == 0;
 }
 
 /* What a bank must keep free, or a thief could fill it so that no release of the spares fitted. No
@@ -55,7 +59,7 @@ ets_status ets_judge_new_anchors(const ets_state *state, const ets_manifest *man
     for (uint32_t i = 0; i < manifest->new_anchor_count; i++) {
         const ets_new_anchor *anchor = &manifest->new_anchors[i];
 
-        if (!is_known(state, anchor->kid)) {
+        if (!is_known(state, anchor->kid, standing->revokes)) {
             adds |= 1U << i;
             places++;
             room += ets_stored_anchor_size(anchor->key_size);

@@ -99,7 +99,7 @@ static ets_status give_order(ets_job *job, new_bootloader *image)
 
     ETS_RECHECK(job->update.seal, ETS_SEAL(ETS_FOR_UPDATE));
     ETS_TRY(ets_flash_erase(ETS_AREA_MAILBOX, 0, 1));
-    ETS_TRY(ets_flash_check_blank(ETS_AREA_MAILBOX, 0, ETS_FLAG_RESTORED + ETS_FLAG_SIZE));
+    ETS_TRY(ets_flash_check_blank(ETS_AREA_MAILBOX, 0, ets_extent_of(ETS_AREA_MAILBOX)->size));
     ETS_TRY(ets_flash_program(ETS_AREA_MAILBOX, 0, &order, sizeof order));
     ETS_TRY(ets_set_flag(ETS_FLAG_ORDERED, ETS_OK));
     return ETS_ERR_UNFINISHED;

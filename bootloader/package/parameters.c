@@ -1,6 +1,7 @@
 /* What only a format 2 manifest can say: its dependencies, and the anchors that it adds. */
 #include <string.h>
 
+#include "crypto/keccak.h"
 #include "package/grammar.h"
 
 #define KEY_SIZE_MAX 2592U
@@ -33,18 +34,18 @@ static void read_dependencies(ets_reader *reader, ets_fields *fields)
 static void read_new_anchor(ets_reader *reader, ets_manifest *manifest)
 {
     ets_new_anchor *anchor = &manifest->new_anchors[manifest->new_anchor_count++];
-    uint8_t piece[64];
+    uint8_t key[KEY_SIZE_MAX];
+    uint8_t kid[ETS_KID_SIZE];
 
     ets_read_raw(reader, anchor, sizeof *anchor);
-    ets_require(reader, anchor->key_size >= 1 && anchor->key_size <= KEY_SIZE_MAX);
-    for (const ets_new_anchor *earlier = manifest->new_anchors; earlier < anchor; earlier++) {
-        ets_require(reader, memcmp(earlier->kid, anchor->kid, ETS_KID_SIZE) != 0);
+    if (!ets_require(reader, anchor->key_size >= 1 && anchor->key_size <= sizeof key)) {
+        return;
     }
-    for (uint32_t left = anchor->key_size; left != 0 && reader->status == ETS_OK;) {
-        const uint32_t size = left < sizeof piece ? left : sizeof piece;
-
-        ets_read_raw(reader, piece, size);
-        left -= size;
+    ets_read_raw(reader, key, anchor->key_size);
+    ets_sha3_256(kid, key, anchor->key_size);
+    ets_require(reader, memcmp(kid, anchor->kid, sizeof kid) == 0);
+    for (const ets_new_anchor *earlier = manifest->new_anchors; earlier < anchor; earlier++) {
+        ets_require(reader, memcmp(earlier->kid, kid, sizeof kid) != 0);
     }
 }
 

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-#include <cbor.h>
-
-#define HEAD_MAX 9U
+#define NULL_HEAD 0xf6U
+#define LONG_ARGUMENT 24U /* to 27: the argument follows, in 1, 2, 4 or 8 bytes */
 
 typedef struct {
     ets_cbor_type type;
@@ -42,74 +41,32 @@ void ets_read_raw(ets_reader *reader, void *out, size_t size)
     }
 }
 
-/* False for an indefinite length, and for a type that the format does not use. */
-static bool describe(const CborValue *value, cbor_head *head)
-{
-    size_t length = 0;
-    CborError error = CborNoError;
-
-    switch (cbor_value_get_type(value)) {
-    case CborIntegerType:
-        head->type = cbor_value_is_negative_integer(value) ? ETS_CBOR_NEGATIVE : ETS_CBOR_UINT;
-        return cbor_value_get_raw_integer(value, &head->argument) == CborNoError;
-    case CborTagType:
-        head->type = ETS_CBOR_TAG;
-        return cbor_value_get_tag(value, &head->argument) == CborNoError;
-    case CborByteStringType:
-    case CborTextStringType:
-        head->type = cbor_value_is_text_string(value) ? ETS_CBOR_TEXT : ETS_CBOR_BYTES;
-        error = cbor_value_get_string_length(value, &length);
-        break;
-    case CborArrayType:
-        head->type = ETS_CBOR_ARRAY;
-        error = cbor_value_get_array_length(value, &length);
-        break;
-    case CborMapType:
-        head->type = ETS_CBOR_MAP;
-        error = cbor_value_get_map_length(value, &length);
-        break;
-    case CborNullType:
-        head->type = ETS_CBOR_NULL;
-        break;
-    default:
-        return false;
-    }
-    head->argument = length;
-    return error == CborNoError;
-}
-
-/* RFC 8949, section 4.2.1. */
-static size_t shortest_head(uint64_t argument)
-{
-    if (argument > UINT32_MAX) {
-        return 9;
-    }
-    if (argument > UINT16_MAX) {
-        return 5;
-    }
-    if (argument > UINT8_MAX) {
-        return 3;
-    }
-    return argument > 23 ? 2 : 1;
-}
-
+/* RFC 8949, sections 3 and 4.2.1. Null is the format's only simple value. */
 static cbor_head read_head(ets_reader *reader)
 {
-    uint8_t bytes[HEAD_MAX] = {0};
-    size_t size = 0;
-    CborParser parser;
-    CborValue value;
-    CborError error;
-    cbor_head head = {ETS_CBOR_NULL, 0};
+    uint8_t first = NULL_HEAD;
+    uint8_t big_endian[8] = {0};
 
-    /* A byte at a time, so as never to read into the next item. */
-    do {
-        ets_read_raw(reader, &bytes[size++], 1);
-        error = cbor_parser_init(bytes, size, 0, &parser, &value);
-    } while (error == CborErrorUnexpectedEOF && size < HEAD_MAX);
+    ets_read_raw(reader, &first, 1);
+    cbor_head head = {(ets_cbor_type)(first >> 5), first & 31U};
 
-    ets_require(reader, error == CborNoError && describe(&value, &head) &&
-                            size == shortest_head(head.argument));
+    if (head.type == ETS_CBOR_NULL) {
+        ets_require(reader, first == NULL_HEAD);
+        head.argument = 0;
+    } else if (head.argument >= LONG_ARGUMENT) {
+        const uint32_t size = 1U << ((first & 31U) - LONG_ARGUMENT);
+        uint8_t high_half = 0;
+
+        if (ets_require(reader, size <= sizeof big_endian)) {
+            ets_read_raw(reader, big_endian, size);
+            head.argument = 0;
+            for (uint32_t i = 0; i < size; i++) {
+                head.argument = head.argument << 8 | big_endian[i];
+                high_half |= i < size / 2 ? big_endian[i] : 0;
+            }
+        }
+        ets_require(reader, size == 1 ? head.argument >= LONG_ARGUMENT : high_half != 0);
+    }
     return head;
 }
 

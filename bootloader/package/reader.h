@@ -13,6 +13,7 @@
 #include "crypto/sha256.h"
 #include "ets/source.h"
 
+/* In the order of the major types. */
 typedef enum {
     ETS_CBOR_UINT,
     ETS_CBOR_NEGATIVE, /* its argument n stands for -1 - n */

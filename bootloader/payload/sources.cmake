@@ -1,10 +1,12 @@
 set(here "${CMAKE_CURRENT_LIST_DIR}")
-ets_sources(ets_core ${here}/stream.c)
+set(variant "")
 if(ETS_KEM STREQUAL none)
-  ets_sources(ets_core ${here}/cipher_none.c ${here}/keystream_none.c ${here}/vault_none.c
-    ${here}/veil_none.c)
-else()
-  ets_sources(ets_core ${here}/cipher.c ${here}/keystream.c ${here}/vault.c ${here}/veil.c)
+  set(variant _none)
+endif()
+ets_sources(ets_core ${here}/cipher${variant}.c)
+if(ETS_FORMATS MATCHES 2)
+  ets_sources(ets_core ${here}/keystream${variant}.c ${here}/stream.c ${here}/vault${variant}.c
+    ${here}/veil${variant}.c)
 endif()
 if(ETS_DELTAS)
   ets_sources(ets_core ${here}/patch.c ${here}/patch_base.c ${here}/patch_coder.c)

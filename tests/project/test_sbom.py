@@ -16,17 +16,16 @@ from etslab.sbom import bill_of_materials
 PREFIXES = {
     "pqclean": "PQCLEAN_",
     "mbedtls": "(?:mbedtls|p256)_",
-    "tinycbor": "_?cbor_",
     "monocypher": "(?:crypto|fe)_",
-    "newlib": "(?:memcpy|memset)",
+    "newlib": "(?:memmove|strlen)",
     "libgcc": "__aeabi_",
 }
 BUILDS = {
-    "default": ({"board": "nrf52840dk"}, {"tinycbor"}),
-    "falcon": ({"board": "nrf52840dk", "signature": "falcon-1024"}, {"tinycbor", "pqclean"}),
+    "default": ({"board": "nrf52840dk"}, {"pqclean"}),
+    "falcon": ({"board": "nrf52840dk", "signature": "falcon-1024"}, {"pqclean"}),
     "hybrid": (
         {"board": "nrf52840dk", "signature": "ml-dsa-65,ecdsa-p256,ed25519"},
-        {"tinycbor", "mbedtls", "monocypher"},
+        {"pqclean", "mbedtls", "monocypher"},
     ),
 }
 

@@ -55,6 +55,25 @@ ets_status ets_get_anchor(uint32_t place, ets_anchor_info *anchor)
     return ETS_OK;
 }
 
+uint8_t ets_failures_left(void)
+{
+    ets_state state;
+    uint32_t least = UINT8_MAX;
+
+    if (ETS_BUDGET == 0 || ets_identity_check(ets_port_identity()) != ETS_OK ||
+        ets_state_load(&state) != ETS_OK) {
+        return UINT8_MAX;
+    }
+    for (uint32_t place = 0; place < ETS_ANCHOR_PLACES; place++) {
+        ets_live_anchor live;
+
+        if (ets_anchor_at(&state, place, &live)) {
+            least = ets_min(least, ets_budget_left(&state, place));
+        }
+    }
+    return (uint8_t)least;
+}
+
 static ets_flash_source primary_of(uint32_t image)
 {
     return ets_flash_source_at(ETS_SLOTS_OF(image).primary, 0, ets_update_limit_of(image));

@@ -28,11 +28,6 @@ def s_box() -> list[int]:
     return [(product ^ product >> 8 ^ 0x63) & 0xFF for product in products]
 
 
-def table_entry(s: int) -> int:
-    double = s << 1 ^ (0x11B if s & 0x80 else 0)
-    return int.from_bytes([double, s, s, double ^ s], "little")
-
-
 def look_up(load: str, sources: Sequence[str]) -> None:
     """SCRATCH[r] = the table's entry for byte r of sources[r]. Loads in a row are pipelined."""
     for row, (entry, source) in enumerate(zip(SCRATCH, sources, strict=True)):
@@ -81,6 +76,26 @@ def xor_into_data() -> None:
     emit("cmp", pointer, end)
 
 
+def table_from_s_box() -> None:
+    """Writes the bytes 2 S(x), S(x), S(x), 3 S(x) for each x, from r0 on. All of it is public."""
+    source, end, s, double, ones, reducer = "r1", "r2", "r3", "r4", "r5", "r6"
+    emit("ldr", source, "=ets_aes_s_box")
+    emit("add", end, source, 256)
+    emit("ldr", ones, "=0x01010100")
+    emit("movs", reducer, 0x1B)
+    label(".Lentry")
+    emit("ldrsb", s, f"[{source}]", 1)
+    emit("and", double, reducer, f"{s}, asr #7")
+    emit("eor", double, double, f"{s}, lsl #1")
+    emit("uxtb", s, s)
+    emit("uxtb", double, double)
+    emit("mla", s, s, ones, double)
+    emit("eor", s, s, f"{double}, lsl #24")
+    emit("stm", "r0!", group([s]))
+    emit("cmp", source, end)
+    emit("blo", ".Lentry")
+
+
 def main() -> None:
     with function("ets_aes_run", FRAME):
         emit("ldm", "r0", group(EVEN + ODD))
@@ -108,17 +123,10 @@ def main() -> None:
         emit("bne", ".Lblock")
 
     with function("ets_aes_load_table", 0):
-        emit("ldr", "r1", "=ets_aes_table")
-        emit("add", "r2", "r0", 1024)
-        label(".Lcopy")
-        for _ in range(2):
-            emit("ldm", "r1!", group(EVEN + ODD))
-            emit("stm", "r0!", group(EVEN + ODD))
-        emit("cmp", "r0", "r2")
-        emit("blo", ".Lcopy")
+        table_from_s_box()
 
-    with table("ets_aes_table"):
-        data(".word", [table_entry(s) for s in s_box()])
+    with table("ets_aes_s_box"):
+        data(".byte", s_box())
 
 
 if __name__ == "__main__":

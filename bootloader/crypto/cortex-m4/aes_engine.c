@@ -29,7 +29,7 @@ void ets_aes_load_table(uint32_t table[256]);
 void ets_aes_run(const ets_aes_start *start, uint8_t *data, const uint8_t *end,
                  const uint32_t table[256]);
 
-/* Entry x has the bytes 2 S(x), S(x), S(x), 3 S(x). Every call copies it afresh from flash, so a
+/* Entry x has the bytes 2 S(x), S(x), S(x), 3 S(x). Every call makes it afresh from flash, so a
  * fault that spoils it spoils one encryption, and not also the one that checks it. */
 static uint32_t table[256];
 

@@ -128,6 +128,9 @@ typedef struct {
 /* ETS_ERR_UNTRUSTED if that place holds no live anchor. */
 ETS_MUST_CHECK ets_status ets_get_anchor(uint32_t place, ets_anchor_info *anchor);
 
+/* The least `failures_left` of the anchors as they are stored. It needs little stack. */
+uint8_t ets_failures_left(void);
+
 /* A target is an image's number, or this. The functions above are for target 0, the application,
  * and those below are the same for any. Updates of the bootloader go in the application's secondary
  * slot. A target that the device lacks gives ETS_ERR_TARGET, false or 0. */

@@ -85,6 +85,8 @@ ets_sources(bootloader "${ETS_PORT_DIR}/main.c" "${ETS_CPU_DIR}/mpu.c"
   "${ETS_CPU_DIR}/memcmp.S" "${ETS_CPU_DIR}/handover.S")
 if(ETS_OPTIMIZE STREQUAL size)
   ets_sources(bootloader "${ETS_CPU_DIR}/small_string.S")
+else()
+  ets_sources(bootloader "${ETS_CPU_DIR}/string.S")
 endif()
 if(board_has_external_slot)
   target_compile_definitions(bootloader PRIVATE ETS_MPU_KEEPS_WINDOW)

@@ -1,4 +1,4 @@
-/* For OPTIMIZE=size: newlib's memcpy and memset are unrolled, and take 470 bytes. */
+/* For OPTIMIZE=size: memcpy and memset by the byte. */
     .syntax unified
     .thumb
 
