@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gate/signers.h"
+#include "store/tail.h"
 
 /* A bank's header and log, and an envelope without its signatures. */
 #define ROOM_BESIDE_SIGNATURES 4096U
@@ -42,7 +43,7 @@ static uint32_t room_for_the_spares(void)
 ets_status ets_judge_new_anchors(const ets_state *state, const ets_manifest *manifest,
                                  bool above_floor, ets_standing *standing)
 {
-    uint32_t room = room_for_the_spares() + (uint32_t)sizeof(ets_record);
+    uint32_t room = room_for_the_spares() + ETS_LOG_END;
     uint32_t places = 0;
     uint32_t adds = 0;
     bool usable = true;

@@ -31,21 +31,6 @@ static ets_status check_header(const ets_key *key)
     return fits_build ? ETS_OK : ETS_ERR_KEY;
 }
 
-/* A wrong K fails to unwrap the content key, but nothing would notice a backup secret that a fault
- * had left zero. So that is unmasked twice. K is written last: if a fault has moved `out`, K is
- * then wrong as well. */
-static ets_status unmask_secrets(ets_kem_secrets *out, ets_masked_bytes *secret)
-{
-    uint8_t again[sizeof out->backup_secret];
-    ets_unmask(out->backup_secret, ets_shares_of(secret, ETS_SECRET_LANES));
-    ets_unmask(again, ets_shares_of(secret, ETS_SECRET_LANES));
-    const bool agree = ets_equal(out->backup_secret, again, sizeof again);
-    ets_wipe(again, sizeof again);
-    ETS_RECHECK(agree, true);
-    ets_unmask(out->k, ets_shares_of(secret, 0));
-    return ETS_OK;
-}
-
 /* The only function that learns the key's address from the port. It checks the token a second time,
  * and is not inlined, so that no jump within its caller can land behind that check. */
 static __attribute__((noinline)) ets_status use_key(ets_masked_bytes *out, const ets_token *token,
@@ -90,19 +75,34 @@ ets_status ets_kem_decapsulate_masked(ets_masked_bytes *out, ets_hash_function f
     return ETS_OK;
 }
 
+/* Compiled apart, so that two calls share no register. */
+static ETS_NO_IPA void unmask_half(uint8_t *out, ets_masked_bytes *secret, size_t half)
+{
+    ets_unmask(out, ets_shares_of(secret, half * ETS_SECRET_LANES));
+}
+
+/* A wrong K fails to unwrap the content key, but nothing would notice a backup secret that a fault
+ * had spoiled. So that is unmasked twice, and the two are compared once nothing more is written. */
 ets_status ets_kem_decapsulate(ets_kem_secrets *out, const ets_token *token,
                                const uint8_t *ciphertext, size_t size)
 {
+    uint8_t again[sizeof out->backup_secret] = {0};
     ets_masked_bytes secret;
     ets_masks masks;
 
     ets_wipe(out, sizeof *out);
-    ets_status status =
+    const ets_status status =
         ets_kem_decapsulate_masked(&secret, ETS_SHAKE256, token, ciphertext, size, &masks);
     if (status == ETS_OK) {
-        status = unmask_secrets(out, &secret);
+        unmask_half(out->backup_secret, &secret, 1);
+        unmask_half(again, &secret, 1);
+        unmask_half(out->k, &secret, 0); /* last: if a fault has moved a pointer, K is wrong too */
     }
     ets_wipe(&secret, sizeof secret);
     ets_wipe(&masks, sizeof masks);
-    return status;
+    const bool agree = ets_equal(out->backup_secret, again, sizeof again);
+
+    ets_wipe(again, sizeof again);
+    ETS_TRY(status);
+    return ets_recheck(agree, true);
 }

@@ -2,23 +2,7 @@
 
 #include <string.h>
 
-#include "store/flash.h"
-
-#define LOG_END ((uint32_t)sizeof(ets_record)) /* the erased bytes that start the tail */
-
-static const uint8_t *stored_anchor(uint32_t offset)
-{
-    return (const uint8_t *)ets_port_state() + offset;
-}
-
-/* In the journal's copy an anchor has any alignment. */
-static uint32_t key_size_at(uint32_t offset)
-{
-    uint32_t size;
-
-    memcpy(&size, stored_anchor(offset) + offsetof(ets_new_anchor, key_size), sizeof size);
-    return size;
-}
+#include "store/tail.h"
 
 bool ets_anchor_at(const ets_state *state, uint32_t place, ets_live_anchor *anchor)
 {
@@ -26,11 +10,11 @@ bool ets_anchor_at(const ets_state *state, uint32_t place, ets_live_anchor *anch
 
     if (ets_sponsor(state, place) != 0) {
         const uint32_t offset = ETS_MAIN_STATE(state)->anchor_at[place];
-        const uint8_t *stored = stored_anchor(offset);
+        const uint8_t *stored = (const uint8_t *)ets_port_state() + offset;
 
         anchor->kid = stored + offsetof(ets_new_anchor, kid);
         anchor->key = (ets_public_key){.raw = stored + sizeof(ets_new_anchor),
-                                       .raw_size = key_size_at(offset)};
+                                       .raw_size = ets_stored_key_size(offset)};
         memcpy(&anchor->key.alg, stored, sizeof anchor->key.alg);
         return true;
     }
@@ -52,29 +36,6 @@ ets_anchor_set ets_with_all_they_added(const ets_state *state, ets_anchor_set an
     return anchors;
 }
 
-uint32_t ets_stored_anchor_size(size_t key_size)
-{
-    return ets_round_up((uint32_t)(sizeof(ets_new_anchor) + key_size), sizeof(ets_record));
-}
-
-/* Nothing that was known of a place's last holder holds for the next. Only a new bank can lower a
- * mark. */
-static void forget(ets_state *state, uint32_t place)
-{
-    ets_note *notes = state->notes;
-
-    ets_history_forget(&state->history, 1U << place);
-    notes[ETS_NOTE_NEW_VOUCHER].number &= ~(1U << place);
-    notes[ETS_NOTE_OLD_VOUCHER].number &= ~(1U << place);
-    notes[ETS_NOTE_FAILURES].failures.of_place[place] = 0;
-    for (unsigned i = ETS_NOTE_ATTEMPTS; i < ETS_NOTE_ATTEMPTS + ETS_OPEN_ATTEMPTS_MAX; i++) {
-        if (notes[i].number == place + 1) {
-            notes[i].number = 0;
-        }
-    }
-    state->next = ets_bank_size();
-}
-
 static void rank_before(uint8_t rank[ETS_ANCHORS_MAX], uint32_t place, uint32_t other)
 {
     const uint8_t from = rank[place];
@@ -94,7 +55,7 @@ void ets_anchors_change(ets_state *state, const ets_standing *standing)
     uint32_t offset =
         state->bank + (uint32_t)sizeof(ets_bank_header) + ETS_HEADER_SIZE + standing->adds_at;
     uint32_t adds = standing->adds;
-    uint32_t tail = LOG_END;
+    uint32_t tail = ETS_LOG_END;
 
     if (note->number == 0 && adds == 0) {
         return;
@@ -114,9 +75,9 @@ void ets_anchors_change(ets_state *state, const ets_standing *standing)
             for (bool taken = false; adds != 0 && !taken; adds >>= 1) {
                 taken = (adds & 1U) != 0;
                 state->anchor_at[place] = offset;
-                offset += (uint32_t)sizeof(ets_new_anchor) + key_size_at(offset);
+                offset += (uint32_t)sizeof(ets_new_anchor) + ets_stored_key_size(offset);
                 if (taken) {
-                    forget(state, place);
+                    ets_forget_place(state, place);
                     rank_before(places->rank, place, standing->authority);
                     places->sponsor[place] = (uint8_t)(standing->authority + 1);
                     places->holders[place]++;
@@ -124,68 +85,8 @@ void ets_anchors_change(ets_state *state, const ets_standing *standing)
             }
         }
         if (places->sponsor[place] != 0) {
-            tail += ets_stored_anchor_size(key_size_at(state->anchor_at[place]));
+            tail += ets_stored_anchor_size(ets_stored_key_size(state->anchor_at[place]));
         }
     }
     note->number = tail;
-}
-
-static uint32_t first_in_tail(const ets_state *state)
-{
-    return state->bank + ets_bank_size() - ets_tail_size(state) + LOG_END;
-}
-
-/* Only the main state has a tail, so this goes by the state's own note. */
-static bool in_tail(const ets_state *state, uint32_t place)
-{
-    return state->notes[ETS_NOTE_PLACES].places.sponsor[place] != 0;
-}
-
-ets_status ets_anchors_locate(ets_state *state)
-{
-    uint32_t offset = first_in_tail(state);
-
-    for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
-        state->anchor_at[place] = offset;
-        if (in_tail(state, place)) {
-            if (offset - state->bank > ets_bank_size() - sizeof(ets_new_anchor)) {
-                return ETS_ERR_STATE;
-            }
-            offset += ets_stored_anchor_size(key_size_at(offset));
-        }
-    }
-    return ETS_OK;
-}
-
-ets_status ets_anchors_write_tail(const ets_state *state)
-{
-    uint32_t offset = first_in_tail(state);
-
-    for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
-        if (in_tail(state, place)) {
-            const uint32_t key_size = key_size_at(state->anchor_at[place]);
-            const ets_flash_source anchor =
-                ets_flash_source_at(ETS_AREA_STATE, state->anchor_at[place],
-                                    (uint32_t)sizeof(ets_new_anchor) + key_size);
-
-            ETS_TRY(ets_flash_copy(ETS_AREA_STATE, offset, &anchor.source, 0, anchor.source.limit));
-            offset += ets_stored_anchor_size(key_size);
-        }
-    }
-    return ETS_OK;
-}
-
-void ets_anchors_follow_main(ets_state *state)
-{
-    const ets_places *places = &ets_places_note(state)->places;
-    ets_note *known = &state->notes[ETS_NOTE_HOLDERS];
-
-    ets_history_add(&state->history, 0, 0, state->main->history.revoked);
-    for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
-        if (known->holders[place] != places->holders[place]) {
-            known->holders[place] = places->holders[place];
-            known->number = 1;
-            forget(state, place);
-        }
-    }
 }

@@ -60,17 +60,8 @@ bool ets_anchor_at(const ets_state *state, uint32_t place, ets_live_anchor *anch
 /* `anchors`, with all that they added, and all that those added. */
 ets_anchor_set ets_with_all_they_added(const ets_state *state, ets_anchor_set anchors);
 
-/* How much of a bank's tail an added anchor takes. */
-uint32_t ets_stored_anchor_size(size_t key_size);
-
 /* Takes the added anchors that a release revokes out of `state`, and puts in those that it adds,
  * which must be in the journal's copy. The record that commits the release then starts a bank. */
 void ets_anchors_change(ets_state *state, const ets_standing *standing);
-
-/* For state_read.c and state_write.c: finds the added anchors in the bank's tail; copies them from
- * where they are to that tail; and gives another image's state the changes of its main state. */
-ETS_MUST_CHECK ets_status ets_anchors_locate(ets_state *state);
-ETS_MUST_CHECK ets_status ets_anchors_write_tail(const ets_state *state);
-void ets_anchors_follow_main(ets_state *state);
 
 #endif

@@ -144,7 +144,7 @@ static inline ets_status ets_record_error(const ets_record *record)
     return record->error == 0 ? ETS_OK : (ets_status)record->error;
 }
 
-/* Shared by state_read.c, state_write.c and anchors.c. */
+/* Shared by state_read.c, state_write.c and tail.c. */
 uint32_t ets_bank_size(void);
 
 static inline uint32_t ets_tail_size(const ets_state *state)

@@ -1,10 +1,10 @@
 #include <string.h>
 
 #include "crypto/secure.h"
-#include "store/anchors.h"
 #include "store/crc32.h"
 #include "store/flash.h"
 #include "store/state.h"
+#include "store/tail.h"
 
 uint32_t ets_bank_size(void)
 {

@@ -60,7 +60,8 @@ def revoking(kids):
 
 
 WRONG = {
-    "format 2": (header_word(28, 2), "format-too-new"),
+    "format 3": (header_word(28, 3), "format-too-new"),
+    "format 2 over a format 1 manifest": (header_word(28, 2), "bad-manifest"),
     "format 0": (header_word(28, 0), "bad-header"),
     "load address": (header_word(4, 0x1000), "bad-header"),
     "unknown flag": (header_word(16, 0x18), "bad-header"),

@@ -6,15 +6,22 @@ import random
 from collections import namedtuple
 
 import pytest
-from unicorn import UC_HOOK_CODE, UcError
+from unicorn import UC_HOOK_CODE, UC_HOOK_MEM_READ, UcError
 
 from etslab.leakage.decode import Step, decode
 from etslab.leakage.device import OK, Decapsulator, kem_only_elf
 from etslab.leakage.tracer import REGISTERS
 
 CIPHERTEXT = random.Random(0).randbytes(1088)
-DECIDING = {"ets_kem_decapsulate", "check_token", "use_key", "ets_equal"}
+DECIDING = {
+    "ets_kem_decapsulate",
+    "ets_kem_decapsulate_masked",
+    "check_token",
+    "use_key",
+    "ets_equal",
+}
 STACK_TOP, RETURN = 0x3001_0000, 0x3200_0000
+KEY_SIZE = 48 + 3 * 1536
 PC = REGISTERS[15]
 
 State = namedtuple("State", "address size context stack")
@@ -35,7 +42,19 @@ def key_reached(device, token):
     device.replace("ets_masks_seed", lambda *_: OK)
 
     reached = []
-    uc.hook_add(UC_HOOK_CODE, lambda *_: reached.append(uc.emu_stop()), None, key_entry, key_entry)
+
+    def reach(*_):
+        reached.append(uc.emu_stop())
+
+    def on_asking_for_the_key(*_):
+        """The readers only open the area. They have no address but the one that use_key gives."""
+        if device.symbols.function_at(uc.reg_read(REGISTERS[14]) & ~1) in DECIDING:
+            reach()
+
+    uc.hook_add(UC_HOOK_CODE, on_asking_for_the_key, None, key_entry, key_entry)
+    uc.hook_add(
+        UC_HOOK_MEM_READ, reach, None, device.key_address, device.key_address + KEY_SIZE - 1
+    )
     states = []
 
     def snapshot(_uc, address, size, _data):

@@ -9,10 +9,17 @@ from etslab.leakage.inputs import Inputs
 from etslab.leakage.tracer import REGISTERS
 
 STACK, STACK_SIZE, RETURN = 0x3001_C000, 0x4000, 0x3200_0000
+SKIPPED = {
+    "use_key",
+    "ets_kem_decapsulate",
+    "ets_kem_decapsulate_masked",
+    "unmask_half",
+    "ets_unmask",
+}
 
 
 def unnoticed_skips(sabotage=None):
-    """Skip in turn each instruction of `use_key` and `ets_unmask`, from the first hash on."""
+    """Skip in turn each instruction of the decapsulation and of `ets_unmask`, after a hash."""
     device = Decapsulator(kem_only_elf("ml-kem-768-2"))
     uc, inputs = device.uc, Inputs(device.options, 0)
     device.load_key(inputs.key_area(inputs.fixed_key))
@@ -23,7 +30,7 @@ def unnoticed_skips(sabotage=None):
     def snapshot(_uc, address, size, _data):
         nonlocal started
         started |= address == device.entry("squeeze")
-        if started and device.symbols.function_at(address) in ("use_key", "ets_unmask"):
+        if started and device.symbols.function_at(address) in SKIPPED:
             memory = device.read(STACK, STACK_SIZE), device.read(device.secrets, 64)
             states.append((address + size, uc.context_save(), *memory))
 

@@ -90,8 +90,8 @@ def test_a_history_that_an_outsider_made_up_boots_no_old_release(nrf):
 
     def to_an_empty_history(registers, spare):
         checksum = 0x2D96B3C5 * 3**16 % 2**32
-        machine.uc.mem_write(spare, checksum.to_bytes(4, "little") + bytes(68))
-        machine.uc.mem_write(registers["sp"], spare.to_bytes(4, "little"))  # the fourth argument
+        machine.uc.mem_write(spare, checksum.to_bytes(4, "little") + bytes(1020))
+        machine.set_register("r3", spare)
 
     assert boot_with_an_argument_moved(nrf, machine, "ets_gate", to_an_empty_history) is Stop.RESET
     assert (
@@ -104,7 +104,7 @@ def test_findings_that_an_outsider_made_up_commit_no_marks(nrf):
     application.upload(nrf.board, machine.flash, nrf.release("2.0.0"), permanent=True)
 
     def to_a_higher_sequence_number(registers, spare):
-        findings = bytes(machine.uc.mem_read(registers["r3"], 256))
+        findings = bytes(machine.uc.mem_read(registers["r3"], 512))
         genuine, highest = (2 << 56).to_bytes(8, "little"), b"\xff" * 8
         assert findings.count(genuine) == 1
         machine.uc.mem_write(spare, findings.replace(genuine, highest))

@@ -4,6 +4,7 @@
 #include "gate/gate.h"
 #include "store/budget.h"
 #include "store/flash.h"
+#include "store/tail.h"
 #include "target.h"
 
 static ets_status commit_trial(ets_state *state, ets_package *scratch)
