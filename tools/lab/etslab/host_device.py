@@ -11,24 +11,23 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from etslab.build import Target, build
-from etslab.host_bootloader import area_record, bootloader
+from etslab.host_bootloader import bootloader
 from etslab.product import KeyedProduct
 from sign_update.areas import records
 from sign_update.areas.build_record import AREAS, BuildRecord
-from sign_update.areas.state import initial_state
 from sign_update.factory.provisioning import area_contents
 from sign_update.image.memory import Memory
 from sign_update.layout import IMAGE_AREAS, Extent, area_name
 from sign_update.layout.board import Board
 from sign_update.package import Package
 from sign_update.trust.features import Features
-from sign_update.trust.policy import History
 
 KIB = 1024
 ENTROPY_STUCK, ENTROPY_REPEATING, ENTROPY_ABSENT = 1, 2, 3
 PROJECT = "bootloader/port/host"
 BOOTLOADER = 255
 _AREA_RECORD = 31 * KIB  # ETS_HOST_AREA_RECORD
+_AREA_MAGIC = b"etsboot\0map\0"
 _MOST_RESETS = 40
 _ERASE_COUNT_UNIT = 512
 _SHARES = 2
@@ -222,29 +221,21 @@ class HostDevice:
         self._folder = tempfile.TemporaryDirectory()
         self.path = Path(self._folder.name) / "device"
         self._create()
-        for area, data in area_contents(self.build, product.identity, image, key).items():
+        for area, data in area_contents(
+            self.build, product.identity, [image, *others], key
+        ).items():
             self.write(area, 0, data)
         if flash.options:
-            self._provision_more_areas(others)
+            record = self.build.encode().partition(_AREA_MAGIC)[2]
+            self.write("identity", _AREA_RECORD, _AREA_MAGIC + record)
+        if flash.bootloader:
+            self.write("bootloader", 0, bootloader(self.build, "0.0.0"))
 
         self._process = subprocess.Popen(
             [program, self.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
-
-    def _provision_more_areas(self, others: Sequence[Package]) -> None:
-        self.write("identity", _AREA_RECORD, area_record(self.build))
-        if self.flash.bootloader:
-            self.write("bootloader", 0, bootloader(self.build, "0.0.0"))
-        histories = dict.fromkeys(range(1, self.flash.images), History())
-        for package in others:
-            manifest = package.manifest
-            tally = self.product.identity.policy.judge(package.envelope, frozenset())
-            histories[manifest.target] = History().after(manifest.sequence, *tally)
-            self.write(area_name("primary", manifest.target), 0, self.product.installed(package))
-        for image, history in histories.items():
-            self.write(area_name("state", image), 0, initial_state(history))
 
     def _create(self) -> None:
         flash, areas = self.flash, self.areas
