@@ -162,12 +162,7 @@ static ets_status install_set(ets_set *set, set_install *install)
             }
         }
     }
-    if (!install->permanent || is_alone(install)) {
-        return ETS_OK;
-    }
-    ETS_TRY(ets_trailer_set(ETS_SLOTS_OF(ets_first_of(install->members)).primary,
-                            ETS_TRAILER_IMAGE_OK));
-    return ets_set_end_trial(set, ETS_OK);
+    return install->permanent && !is_alone(install) ? ets_set_end_trial(set, ETS_OK) : ETS_OK;
 }
 
 /* Does the application's secondary slot hold what claims to be a bootloader? */

@@ -28,7 +28,7 @@ static field_image image_of(ets_area slot, ets_trailer_field field)
     const ets_geometry *geometry = ets_port_geometry();
     const uint32_t alignment = ets_max(ALIGNMENT_MIN, geometry->write_size);
     const uint32_t magic_room = ets_max(MAGIC_SIZE, alignment);
-    field_image image = {.offset = geometry->area[slot].size - magic_room - field * alignment};
+    field_image image = {.offset = ets_extent_of(slot)->size - magic_room - field * alignment};
 
     memset(image.bytes, (int)geometry->erased_value, sizeof image.bytes);
     if (field != ETS_TRAILER_MAGIC) {

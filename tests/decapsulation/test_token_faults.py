@@ -73,7 +73,7 @@ def key_reached(device, token):
         if register is not None:
             uc.reg_write(REGISTERS[register], uc.reg_read(REGISTERS[register]) ^ 1 << bit)
         reached.clear()
-        with contextlib.suppress(UcError):
+        with contextlib.suppress(UcError, OverflowError):  # a stand-in may get a wild size
             uc.emu_start(start | 1, RETURN, count=5000)
         return bool(reached)
 
