@@ -43,6 +43,13 @@ if(NOT EXISTS "${ETS_SOURCES}/pqclean/crypto_sign")
 endif()
 
 include("${ZEPHYR_CURRENT_MODULE_DIR}/cmake/etsboot.cmake")
+if(CONFIG_ETSBOOT_KEY_ON_DEVICE)
+  if(CONFIG_SOC_SERIES_STM32H5X AND CONFIG_ETSBOOT_CHIP_HAS_LOCK)
+    message(FATAL_ERROR "etsboot: this chip's option bytes bar the bootloader from writing the key, "
+      "so it cannot make one. Turn SB_CONFIG_ETSBOOT_KEY_ON_DEVICE off.")
+  endif()
+  ets_port_stores_key()
+endif()
 target_link_libraries(ets_core PRIVATE zephyr_interface)
 add_dependencies(ets_core zephyr_generated_headers)
 

@@ -15,12 +15,15 @@ from pyocd.target.builtin import target_STM32F412xx
 
 from etslab.build import build
 from sign_update.cli import main
-from sign_update.flashing import nrf52840
+from sign_update.flashing import made_key, nrf52840
+from sign_update.fleet.registry import open_registry
 from sign_update.image.memory import Memory, save_hex
 from sign_update.layout.board import load_board
 from sign_update.progress import Progress
 from support.debug_chips import Nrf52840, Stm32f407
 from support.debug_probe import ProbeDriver, SimulatedProbe
+from support.emulated import BuiltProduct, EmulatedDevice
+from support.own_key import image_of, key_in
 from support.transcript import error_of, output_of
 
 NRF, STM = load_board("nrf52840dk"), load_board("stm32f4_disco")
@@ -418,3 +421,62 @@ def test_a_board_of_the_users_own(flash, tmp_path, probe_table, flags, cause):
     if cause:
         assert cause in error_of(result)
     assert holds(chip, Memory() if cause else image(STM))
+
+
+@pytest.fixture
+def own_key(target, monkeypatch):
+    """A chip whose first start runs the real bootloader, in the emulator, and an image for it."""
+    chip, board = target
+    pretend = chip.run_firmware
+
+    def run_firmware():
+        pretend()
+        flash = Memory([(board.flash.start, bytes(chip.flash.data))])
+        if chip.booted and not key_held(chip, board):
+            device = EmulatedDevice(board, flash, counting=False, seed=random.getrandbits(32))
+            device.machine.entropy = chip.entropy
+            device.boot()
+            chip.flash.data[:] = device.machine.flash.read(board.flash.start, len(board.flash))
+
+    chip.run_firmware, chip.entropy = run_firmware, None
+    monkeypatch.setattr(made_key, "_POLL_SECONDS", 0.01)
+    return chip, board, image_of(BuiltProduct(board.name))
+
+
+def key_held(chip, board):
+    start = board.areas["identity"].address - board.flash.start
+    return key_in(bytes(chip.flash.data[start : start + board.areas["identity"].size]))
+
+
+def test_the_key_that_the_device_makes_is_enrolled_before_the_lock(flash, own_key):
+    chip, board, memory = own_key
+    enrol = ("--enrol", "devices.db", "--serial", "SN 1")
+    assert "Enrolled 'SN 1'" in output_of(flash(chip, board, memory, *enrol, "--lock-debug"))
+    with open_registry("devices.db") as registry:
+        assert registry.find("SN 1").key == key_held(chip, board)
+    assert "--re-enrol" in error_of(flash(chip, board, memory, *enrol, "--erase"))
+    assert not is_blank(chip)
+
+
+@pytest.mark.parametrize("target", ["nrf52840"], indirect=True)
+def test_a_key_that_the_chip_has_made_is_protected(flash, own_key):
+    chip, board, memory = own_key
+    output_of(flash(chip, board, memory))
+    assert key_held(chip, board).kid.hex()[:16] in error_of(flash(chip, board, memory))
+
+
+@pytest.mark.parametrize("target", ["nrf52840"], indirect=True)
+def test_a_chip_that_makes_no_key_is_erased_and_not_enrolled(flash, own_key, monkeypatch, tmp_path):
+    chip, board, memory = own_key
+    chip.entropy = bytes
+    monkeypatch.setattr(made_key, "_PATIENCE_SECONDS", 0.01)
+    error = error_of(flash(chip, board, memory, "--enrol", "devices.db", "--serial", "1"))
+    assert "made no key" in error
+    assert is_blank(chip)
+    assert not (tmp_path / "devices.db").exists()
+
+
+def test_enrolling_needs_an_image_without_a_key(flash):
+    memory = BuiltProduct("nrf52840dk").image()
+    error = error_of(flash(nrf(), NRF, memory, "--enrol", "devices.db", "--serial", "1"))
+    assert "provision --key-on-device" in error

@@ -90,7 +90,15 @@ class SmpDevice:
             }
         if command == (0, self.outcome_group, 1) and self.gives_news:
             return {"news": self.core.news()}
+        if command == (0, self.outcome_group, 2):
+            return self._key_piece(request["off"])
         return NOT_SUPPORTED
+
+    def _key_piece(self, offset):
+        key = self.core.public_key()
+        if key is None:
+            return {"error": "bad-device-key"}
+        return {"alg": key.algorithm.cose, "kid": key.kid, "data": key.raw[offset : offset + 128]}
 
     def _next_boot(self):
         primary, secondary = (self.core.read(slot, -32) for slot in ("primary", "secondary"))

@@ -70,7 +70,11 @@ function(etsboot_add_signing)
     etsboot_public_keys(anchors signer ${signers})
   endif()
   set(provision --no-device-key)
-  if(NOT SB_CONFIG_ETSBOOT_NO_KEM)
+  if(SB_CONFIG_ETSBOOT_KEY_ON_DEVICE)
+    set(provision --key-on-device)
+    etsboot_key_files(recipient SB_CONFIG_ETSBOOT_DEVICE_KEY)
+    set(encrypt -E "${recipient}")
+  elseif(NOT SB_CONFIG_ETSBOOT_NO_KEM)
     etsboot_key_files(device_key SB_CONFIG_ETSBOOT_DEVICE_KEY)
     if(NOT device_key)
       etsboot_demo_key(device_key SB_CONFIG_ETSBOOT_DEVICE_KEY ${SB_CONFIG_ETSBOOT_KEM})
@@ -119,9 +123,16 @@ function(etsboot_add_signing)
   endforeach()
 
   set(out "${CMAKE_BINARY_DIR}")
-  add_custom_command(OUTPUT "${out}/factory.bin" "${out}/update.bin"
+  set(update "${out}/update.bin")
+  set(sign_the_update COMMAND "${SIGN_UPDATE}" sign ${sign} ${encrypt} "${application}" "${update}")
+  if(SB_CONFIG_ETSBOOT_KEY_ON_DEVICE AND NOT recipient)
+    file(REMOVE "${update}")
+    set(update "")
+    set(sign_the_update "")
+  endif()
+  add_custom_command(OUTPUT "${out}/factory.bin" ${update}
     COMMAND "${SIGN_UPDATE}" sign ${sign} "${application}" "${out}/factory.bin"
-    COMMAND "${SIGN_UPDATE}" sign ${sign} ${encrypt} "${application}" "${out}/update.bin"
+    ${sign_the_update}
     DEPENDS "${application}" "${board_file}" ${signers} ${recipient}
     WORKING_DIRECTORY "${APP_DIR}" VERBATIM USES_TERMINAL)
   add_custom_command(OUTPUT "${out}/factory.hex"
@@ -129,7 +140,7 @@ function(etsboot_add_signing)
       -o "${out}/factory.hex"
     DEPENDS "${out}/factory.bin" "${bootloader}" ${anchors} ${device_key}
     WORKING_DIRECTORY "${APP_DIR}" VERBATIM USES_TERMINAL)
-  add_custom_target(etsboot_packages ALL DEPENDS "${out}/factory.hex" "${out}/update.bin")
+  add_custom_target(etsboot_packages ALL DEPENDS "${out}/factory.hex" ${update})
   add_dependencies(etsboot_packages mcuboot ${DEFAULT_IMAGE})
 
   file(WRITE "${out}/etsboot.txt" "board=${board}\napplication=${application}\n"

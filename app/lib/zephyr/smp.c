@@ -1,6 +1,7 @@
 /* Two additions to Zephyr's SMP server: the last update's outcome, and a check on uploads. */
 #include <string.h>
 
+#include <zcbor_decode.h>
 #include <zcbor_encode.h>
 #include <zephyr/dfu/mcuboot.h>
 #include <zephyr/kernel.h>
@@ -63,6 +64,34 @@ static int read_news(struct smp_streamer *streamer)
 
     return put_text(streamer->writer->zs, "news", ets_news_of_outcome(text, 0)) ? MGMT_ERR_EOK
                                                                                 : MGMT_ERR_EMSGSIZE;
+}
+#endif
+
+#ifdef CONFIG_ETSBOOT_KEY_ON_DEVICE
+#define KEY_PIECE 128U /* so that an answer fits the smallest usual buffer */
+
+static int read_key(struct smp_streamer *streamer)
+{
+    zcbor_state_t *in = streamer->reader->zs;
+    zcbor_state_t *out = streamer->writer->zs;
+    ets_device_key key;
+    uint32_t offset;
+    const ets_status status = ets_device_public_key(&key);
+
+    if (status != ETS_OK) {
+        return put_text(out, "error", ets_status_name(status)) ? MGMT_ERR_EOK : MGMT_ERR_EMSGSIZE;
+    }
+    if (!zcbor_map_start_decode(in) || !zcbor_tstr_expect_lit(in, "off") ||
+        !zcbor_uint32_decode(in, &offset) || offset > key.size) {
+        return MGMT_ERR_EINVAL;
+    }
+    const bool written = zcbor_tstr_put_lit(out, "alg") && zcbor_int32_put(out, key.algorithm) &&
+                         zcbor_tstr_put_lit(out, "kid") &&
+                         zcbor_bstr_encode_ptr(out, (const char *)ets_device_kid(), 32) &&
+                         zcbor_tstr_put_lit(out, "data") &&
+                         zcbor_bstr_encode_ptr(out, (const char *)&key.bytes[offset],
+                                               MIN(KEY_PIECE, key.size - offset));
+    return written ? MGMT_ERR_EOK : MGMT_ERR_EMSGSIZE;
 }
 #endif
 
@@ -145,6 +174,9 @@ static void register_handlers(void)
         {.mh_read = read_outcome},
 #ifdef CONFIG_ETSBOOT_NEWS
         {.mh_read = read_news},
+#endif
+#ifdef CONFIG_ETSBOOT_KEY_ON_DEVICE
+        [2] = {.mh_read = read_key},
 #endif
     };
     static struct mgmt_group group = {

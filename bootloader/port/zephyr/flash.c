@@ -1,6 +1,7 @@
 /* The flash, through Zephyr's drivers. The application links this too. */
 #include <zephyr/drivers/flash.h>
 
+#include "ets/key_areas.h"
 #include "ets/port.h"
 #include "external.h"
 #include "interrupts.h"
@@ -15,8 +16,8 @@
 #define IN_BOOTLOADER IS_ENABLED(CONFIG_MCUBOOT)
 
 static const uint32_t offsets[] = {
-    [ETS_AREA_STATE] = ETS_OFFSET(STATE),
-    [ETS_AREA_PRIMARY] = ETS_OFFSET(PRIMARY),
+    [ETS_AREA_IDENTITY] = ETS_OFFSET(IDENTITY),   [ETS_AREA_KEY] = ETS_OFFSET(KEY),
+    [ETS_AREA_STATE] = ETS_OFFSET(STATE),         [ETS_AREA_PRIMARY] = ETS_OFFSET(PRIMARY),
     [ETS_AREA_SECONDARY] = ETS_OFFSET(SECONDARY),
 };
 
@@ -32,9 +33,10 @@ static const struct device *device_of(ets_area area)
 
 /* The drivers know only the whole chip, in which the key lies too. And one whose chip did not
  * answer at the start must not be called. */
-static bool reachable(ets_area area, uint32_t offset, size_t size)
+static bool reachable(ets_area area, uint32_t offset, size_t size, bool reading)
 {
-    if (area != ETS_AREA_STATE && area != ETS_AREA_PRIMARY && area != ETS_AREA_SECONDARY) {
+    if (area >= ETS_AREA_COUNT ||
+        (area < ETS_AREA_STATE && !ets_key_area_in_reach(area, reading))) {
         return false;
     }
     if (IS_EXTERNAL(area) && !device_is_ready(ETS_DEVICE(SECONDARY))) {
@@ -81,7 +83,7 @@ static ets_status result(int error)
 
 ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
 {
-    if (!reachable(area, offset, size)) {
+    if (!reachable(area, offset, size, true)) {
         return ETS_ERR_FLASH;
     }
     if (IS_TIMED(area)) {
@@ -95,7 +97,7 @@ ets_status ets_port_read(ets_area area, uint32_t offset, void *out, size_t size)
 
 ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, size_t size)
 {
-    if (!reachable(area, offset, size) || !may_change()) {
+    if (!reachable(area, offset, size, false) || !may_change()) {
         return ETS_ERR_FLASH;
     }
     if (IS_TIMED(area)) {
@@ -109,9 +111,15 @@ ets_status ets_port_program(ets_area area, uint32_t offset, const void *data, si
 
 ets_status ets_port_erase(ets_area area, uint32_t offset)
 {
-    if (!reachable(area, offset, 1) || !may_change()) {
+    if (!reachable(area, offset, 1, false) || !may_change()) {
         return ETS_ERR_FLASH;
     }
+#if defined(CONFIG_MCUBOOT) && ETS_KEY_ON_DEVICE
+    /* These two may share a page with others, and are then never erased. */
+    if (area < ETS_AREA_STATE && !pages_match(area)) {
+        return ETS_ERR_FLASH;
+    }
+#endif
     if (IS_TIMED(area)) {
         return ets_external_erase(offset);
     }

@@ -10,6 +10,7 @@
 #include "ets/port.h"
 #include "kem/compress.h"
 #include "kem/kem.h"
+#include "kem/keygen.h"
 #include "masking/entropy.h"
 
 typedef struct {
@@ -74,6 +75,18 @@ static void decapsulate(void)
     reply(&status, sizeof status);
     reply(&key_requests, sizeof key_requests);
     reply(&secrets, sizeof secrets);
+}
+
+static void reply_from_sink(ets_key_sink *sink, const void *bytes, size_t size)
+{
+    (void)sink;
+    reply(bytes, size);
+}
+
+/* An ets_key_seed; gives a cell of the key area and one of the identity area, without seals. */
+static void keygen(void)
+{
+    ets_keygen(&(ets_key_sink){reply_from_sink}, request[1].bytes);
 }
 
 static void nonce(void)
@@ -161,6 +174,7 @@ int main(int argc, char **argv)
     } commands[] = {
         {"decapsulate", 4, decapsulate}, {"nonce", 1, nonce}, {"compress", 2, compress},
         {"shuffle", 2, shuffle},         {"take", 2, take},   {"states", 2, states},
+        {"keygen", 2, keygen},
     };
 
     for (size_t i = 0; argc == 2 && i < sizeof commands / sizeof commands[0]; i++) {

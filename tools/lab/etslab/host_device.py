@@ -15,8 +15,9 @@ from etslab.host_bootloader import bootloader
 from etslab.product import KeyedProduct
 from sign_update.areas import records
 from sign_update.areas.build_record import AREAS, BuildRecord
-from sign_update.factory.provisioning import area_contents
+from sign_update.factory.provisioning import area_contents, with_cells
 from sign_update.image.memory import Memory
+from sign_update.keys import PublicKey
 from sign_update.layout import IMAGE_AREAS, Extent, area_name
 from sign_update.layout.board import Board
 from sign_update.package import Package
@@ -189,11 +190,14 @@ class HostDevice:
         program: Path | None = None,
         others: Sequence[Package] = (),
         options: Mapping[str, str | int] | None = None,
+        key_on_device: bool = False,
     ) -> None:
         """`program` is a host device that was built elsewhere, such as from a released commit.
 
         `others` are the factory images beside the application, and `options` are those of
         `etslab.build.build`.
+
+        With `key_on_device`, the product's key only says of which KEM the device makes its own.
         """
         self.product = product
         self.flash = flash = flash or Flash()
@@ -221,9 +225,10 @@ class HostDevice:
         self._folder = tempfile.TemporaryDirectory()
         self.path = Path(self._folder.name) / "device"
         self._create()
-        for area, data in area_contents(
-            self.build, product.identity, [image, *others], key
-        ).items():
+        identity = product.identity
+        if key_on_device:
+            identity, key = with_cells(self.build, identity), None
+        for area, data in area_contents(self.build, identity, [image, *others], key).items():
             self.write(area, 0, data)
         if flash.options:
             record = self.build.encode().partition(_AREA_MAGIC)[2]
@@ -334,6 +339,17 @@ class HostDevice:
     def news(self, target: int = 0) -> str:
         """ets_news_of_outcome()."""
         return self._call(b"n", {}, target).word
+
+    def public_key(self) -> PublicKey | None:
+        """ets_device_public_key(). ets_device_kid() must agree with it."""
+        run = self._call(b"y", {})
+        if run.status != "ok" or self.build.kem is None:
+            return None
+        answer = bytes.fromhex(run.word)
+        key = PublicKey(self.build.kem, answer[32:])
+        if key.kid != answer[:32]:
+            raise RuntimeError("the device's kid is not that of its public key")
+        return key
 
     def check_update(self) -> Run:
         """ets_check_update() on the stored package."""

@@ -21,6 +21,7 @@ _PATHS += ["bootloader", "image", "device-key", "enrol", "delta-from"]
 _FLAGS = ["pad-header", "pad", "confirm", "overwrite-only", "drop-distant", "release", "hybrid"]
 _SETTINGS: dict[str, click.ParamType[Any]] = {
     **dict.fromkeys(["vid", "cid", "version", "passphrase-env", "board", *_PATHS], click.STRING),
+    "key-on-device": click.BOOL,
     **dict.fromkeys([*_FLAGS, "no-device-key", "lock-debug", "compress"], click.BOOL),
     "format": FORMAT,
     "target": TARGET,

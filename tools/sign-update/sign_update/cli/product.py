@@ -160,6 +160,8 @@ class Product:
 
     def devices_keys(self) -> Gate | None:
         """The part of the gate that follows from how the devices are made, if that is stated."""
+        if "key_on_device" in self.settings.among("key_on_device", "device_key", "enrol"):
+            return Gate(keyed=True)
         if self.settings.get("no_device_key"):
             return Gate(keyed=False)
         return self._keys("device_key", "enrol")

@@ -77,6 +77,7 @@ from sign_update.trust.verification import plain_body
 @click.option("--serial", metavar="TEXT", help="With --enrol: the device's serial number.")
 @click.option("--group", metavar="NAME", help="With --enrol: its group.")
 @click.option("--re-enrol", is_flag=True, help="With --enrol: replace the serial number's key.")
+@click.option("--key-on-device", is_flag=True, help="Let each device make its key at first boot.")
 @click.option("--no-device-key", is_flag=True, help="Make a device that takes only plain updates.")
 @click.option("--lock-debug", is_flag=True, help="Close the debug port, until the chip is erased.")
 @release_option
@@ -107,6 +108,7 @@ def command(
     serial: str | None,
     group: str | None,
     re_enrol: bool,
+    key_on_device: bool,
     no_device_key: bool,
     lock_debug: bool,
     release: bool,
@@ -115,9 +117,10 @@ def command(
 ) -> None:
     """Make the flash image of a new device, for a wholly erased chip.
 
-    Give one of --device-key, --new-key, --enrol and --no-device-key. The image holds the device's
-    key, so it has mode 0600: flash it, then delete it. If the key was made here, the image is its
-    only copy, and replaces no file.
+    Give one of --device-key, --new-key, --enrol, --key-on-device and --no-device-key. With the
+    first three the image holds the device's key, so it has mode 0600: flash it, then delete it. If
+    the key was made here, the image is its only copy, and replaces no file. With the last two, one
+    image serves any number of devices.
 
     \b
     Example:
@@ -126,7 +129,8 @@ def command(
           --vid example.com --cid sensor --image factory.bin -o flash.hex
     """
     sources = {"device_key": device_key, "new_key": new_key, "enrol": enrol}
-    source = choose_one({**sources, "no_device_key": no_device_key}, required=True)
+    flags = {"key_on_device": key_on_device, "no_device_key": no_device_key}
+    source = choose_one({**sources, **flags}, required=True)
     if source == "enrol" and serial is None:
         raise click.UsageError("--enrol needs --serial.")
     if source != "enrol" and any(map(typed, ["serial", "group", "re_enrol"])):
@@ -158,6 +162,7 @@ def command(
         prepared=prepared,
         lock_debug=lock_debug,
         revoke=[policy.anchors[place] for place in revoked],
+        key_on_device=source == "key_on_device",
     )
     if product.settings.path:
         _check_against_description(product, BuildRecord.find(code), str(source), key)
@@ -208,7 +213,7 @@ def _check_against_description(
             raise PackageError(
                 "bad-geometry", f"'overwrite-only' is wrong, for the bootloader {mode}"
             )
-    if source == "enrol" and "fleet" in written:
+    if source == "key_on_device" or (source == "enrol" and "fleet" in written):
         return  # The releases to come are for the devices that are enrolled by then.
     if source == "new_key" and same_file(settings.get("new_key"), written.get("encrypt", "")):
         return

@@ -2,12 +2,14 @@
 
 import dataclasses
 import json
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from sign_update.areas.identity import Identity
 from sign_update.cli.checks import check_verified
 from sign_update.cli.description import Description, config_option
 from sign_update.cli.options import warn, written_as
@@ -97,6 +99,8 @@ def command(
 
     target = load_board(board)
     image = load_memory(flash)
+    if seed is None and _awaits_key(target, image):
+        seed = secrets.randbits(256)  # Or all devices from one image would make the same key.
     try:
         machine = Machine(target, image, seed=seed)
     except SignUpdateError as error:
@@ -134,6 +138,14 @@ def _by_image(board: Board, paths: Sequence[Path], chosen: int | None) -> dict[i
             )
         packages[image] = package
     return packages
+
+
+def _awaits_key(board: Board, image: Memory) -> bool:
+    area = board.areas["identity"]
+    try:
+        return Identity.decode(image.read(area.address, area.size, board.erased_value)).awaits_key
+    except SignUpdateError:
+        return False  # The bootloader will say what is wrong.
 
 
 def _check_against_description(path: Path, image: Memory, upload: bytes | None) -> None:

@@ -5,12 +5,14 @@ import dataclasses
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from sign_update.cli.enrolment import Enrolment, enrolment_options
 from sign_update.cli.options import warn
 from sign_update.errors import PackageError, SignUpdateError, import_extra
+from sign_update.keys import PublicKey
 from sign_update.package import Package, read_package
 from sign_update.progress import Progress
 from sign_update.smp import endpoints
@@ -18,6 +20,9 @@ from sign_update.smp.outcome import Outcome
 from sign_update.status.own_log import appending
 from sign_update.status.uploads import news_of_upload
 from sign_update.trust.verification import check_stored
+
+if TYPE_CHECKING:
+    from sign_update.smp.server import Server
 
 _SMP_PORT = 1337
 _MAX_SECONDS = 86_400
@@ -72,6 +77,13 @@ def _read(path: str) -> Package:
     return package
 
 
+async def _public_key(server: "Server") -> PublicKey:
+    try:
+        return await server.public_key()
+    finally:
+        await server.link.close()
+
+
 @click.command("upload", context_settings={"show_default": True})
 @click.option("--serial", metavar="PORT", help="A serial port, such as /dev/ttyACM0 or COM3.")
 @click.option(
@@ -105,9 +117,10 @@ def _read(path: str) -> Package:
     metavar="FILE",
     help="Add the outcome and its receipt to this log, for `fleet status`.",
 )
+@enrolment_options("--serial-number")
 @click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON.")
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
-@click.argument("path", metavar="PACKAGE")
+@click.argument("path", metavar="[PACKAGE]", required=False)
 def command(
     serial: str | None,
     baud: int,
@@ -123,14 +136,20 @@ def command(
     buffer_size: int | None,
     outcome_group: int,
     log: Path | None,
+    enrol: str | None,
+    serial_number: str | None,
+    group: str | None,
+    re_enrol: bool,
     as_json: bool,
     quiet: bool,
-    path: str,
+    path: str | None,
 ) -> None:
     """Send a package to a device over SMP.
 
     Restarts the device, and reports whether the update is on trial, confirmed, reverted or
     refused. The device may be running its application or MCUboot's serial recovery.
+
+    --enrol first asks the application for the key that the device has made, and needs no PACKAGE.
 
     \b
     Example:
@@ -141,12 +160,22 @@ def command(
         raise click.UsageError(
             "--confirm ends a trial: it cannot go with --permanent or --no-reset"
         )
-    package = _read(path)
+    enrolment = Enrolment.of(enrol, serial_number, group, re_enrol)
+    if path is None and not enrolment:
+        raise click.UsageError("Missing argument 'PACKAGE'.")
+    package = None if path is None else _read(path)
     import_extra("smpclient", "device")
     from sign_update.smp.link import Link
     from sign_update.smp.server import Server
     from sign_update.smp.updater import Plan, Updater
 
+    if enrolment:
+        key = asyncio.run(_public_key(Server(Link(endpoint, timeout), outcome_group, buffer_size)))
+        click.echo(enrolment.enrol(key), err=as_json)
+        if as_json and package is None:
+            click.echo(json.dumps({"serial": enrolment.serial, "kid": key.kid.hex()}))
+    if package is None:
+        return
     plan = Plan(permanent, confirm, not no_reset, recovery, wait, watch, news=bool(log))
     server = Server(Link(endpoint, timeout), outcome_group, buffer_size)
     updater = Updater(server, package, plan, Progress(quiet=quiet))

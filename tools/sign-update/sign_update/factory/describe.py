@@ -5,6 +5,7 @@ from hashlib import sha256
 from typing import Any
 from uuid import UUID
 
+from sign_update.areas.identity import Identity
 from sign_update.errors import SignUpdateError
 from sign_update.factory.boards import board_of, lock_words, our_board, why_not_for
 from sign_update.factory.provisioned import ProvisionedDevice
@@ -39,8 +40,7 @@ def describe_device(memory: Memory, board: Board | None = None) -> dict[str, Any
         "hybrid": identity.policy.hybrid,
         "floor": gate.floor(),
         "phase": device.state.phase,
-        "device_key": identity.kem
-        and {"algorithm": identity.kem.name, "kid": identity.device_kid.hex()},
+        "device_key": _device_key(identity),
         "bootloader": _bootloader(memory, device, board),
         "image": _image(device.image),
         "other_images": [
@@ -67,7 +67,14 @@ def rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Policy", f"{facts['threshold']} must sign, among them a post-quantum key{classical}"
     yield "Floor", f"{facts['floor']:#018x}"
     key = facts["device_key"]
-    yield "Device kid", f"{key['kid']} ({key['algorithm']})" if key else "none: it has no key"
+    if key:
+        origin = ", made on the device" if key.get("made_on_device") else ""
+        yield (
+            "Device kid",
+            f"{key['kid'] or 'none until its first boot'} ({key['algorithm']}{origin})",
+        )
+    else:
+        yield "Device kid", "none: it has no key"
     code = facts["bootloader"]
     decrypts = f"{code['kem']} in {code['shares']} shares" if code["kem"] else "no KEM"
     yield "Bootloader", f"{', '.join(code['signatures'])}; {decrypts}; {code['mode']} mode"
@@ -107,6 +114,14 @@ def _anchors(device: ProvisionedDevice) -> list[dict[str, Any]]:
                 facts["budget"] = budget.left(roster, at)
         listed.append(facts)
     return listed
+
+
+def _device_key(identity: Identity) -> dict[str, Any] | None:
+    if identity.kem is None:
+        return None
+    kid = None if identity.awaits_key else identity.device_kid.hex()
+    origin = {"made_on_device": True} if identity.cells else {}
+    return {"algorithm": identity.kem.name, "kid": kid, **origin}
 
 
 def _bootloader(memory: Memory, device: ProvisionedDevice, board: Board | None) -> dict[str, Any]:

@@ -125,13 +125,14 @@ class ProvisionedDevice:
 
 def gate_of(build: BuildRecord, identity: Identity, history: History) -> Gate:
     keyed = identity.kem is not None
+    kids = [] if identity.awaits_key else [identity.device_kid]
     return Gate(
         identity.policy,
         history,
         identity.vendor_id,
         identity.class_id,
         keyed,
-        [identity.device_kid] if keyed else None,
+        kids if keyed else None,
         targets=targets_of(build),
         features=build.features,
         algorithms=build.signatures,

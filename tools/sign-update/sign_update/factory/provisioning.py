@@ -1,8 +1,10 @@
 """The whole flash image of a new device."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sign_update.areas.build_record import BuildRecord
+from sign_update.areas.cells import Cells
 from sign_update.areas.identity import Identity
 from sign_update.errors import SignUpdateError
 from sign_update.factory.boards import lock_words, why_not_for
@@ -40,15 +42,21 @@ def provision(
     prepared: int = 0,
     lock_debug: bool = False,
     revoke: Sequence[PublicKey] = (),
+    key_on_device: bool = False,
 ) -> Memory:
     """The bootloader, the identity, the key in fresh shares, the state and the factory images.
 
     `prepared` is how many ML-DSA anchors, from the first, are also stored expanded. The anchors in
-    `revoke` keep their places in the list, but are revoked from the start.
+    `revoke` keep their places in the list, but are revoked from the start. With `key_on_device`,
+    `device_key` is None, and the device makes its key at its first boot.
     """
     build = BuildRecord.find(bootloader)
     _check_board(board, bootloader, build)
-    _check_keys(build, policy, device_key)
+    _check_anchors(build, policy)
+    if key_on_device and device_key:
+        raise SignUpdateError("a device that makes its own key cannot be given one")
+    if not key_on_device:
+        _check_device_key(build, device_key)
     if prepared and not build.prepared:
         raise SignUpdateError("the bootloader was built without support for prepared anchors")
     if lock_debug and not lock_words(build, board):
@@ -61,6 +69,8 @@ def provision(
     ids = product_ids(vid, cid)
     if device_key:
         identity = Identity(*ids, policy, device_key.algorithm, device_key.public.kid)
+    elif key_on_device:
+        identity = with_cells(build, Identity(*ids, policy), prepared)
     else:
         identity = Identity(*ids, policy)
     memory = Memory(bootloader.segments)
@@ -73,6 +83,19 @@ def provision(
     for address, value in words.items():
         memory.add(address, value.to_bytes(4, "little"))
     return memory
+
+
+def with_cells(build: BuildRecord, identity: Identity, prepared: int = 0) -> Identity:
+    """The same identity for a device that makes its own key."""
+    if build.kem is None:
+        raise SignUpdateError("the bootloader was built without a key: use --no-device-key")
+    if Features.KEY_ON_DEVICE not in build.features:
+        raise SignUpdateError(
+            "the bootloader cannot make a key: it is too old, was built with KEY_ON_DEVICE=0, or "
+            "has a port that cannot store one"
+        )
+    cells = Cells.plan(build, build.kem, len(identity.encode(prepared=prepared)))
+    return replace(identity, kem=build.kem, device_kid=bytes(32), cells=cells)
 
 
 def area_contents(
@@ -113,13 +136,16 @@ def _check_board(board: Board, bootloader: Memory, build: BuildRecord) -> None:
             )
 
 
-def _check_keys(build: BuildRecord, policy: Policy, device_key: PrivateKey | None) -> None:
+def _check_anchors(build: BuildRecord, policy: Policy) -> None:
     for anchor in policy.anchors:
         if anchor.algorithm not in build.signatures:
             raise SignUpdateError(
                 f"{anchor.source} is {anchor.algorithm}, but the bootloader was built to verify "
                 f"only {', '.join(map(str, build.signatures))}"
             )
+
+
+def _check_device_key(build: BuildRecord, device_key: PrivateKey | None) -> None:
     if device_key is None:
         if build.kem:
             raise SignUpdateError(

@@ -3,24 +3,28 @@
 The image holds the device key. No message may quote its bytes.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from pyocd.core.exceptions import Error as ProbeError  # type: ignore[import-untyped]
 
+from sign_update.areas.identity import MAGIC, Identity
 from sign_update.errors import SignUpdateError
 from sign_update.flashing import probe, transfer
 from sign_update.flashing.chip import ProbedChip, Target
+from sign_update.flashing.made_key import await_key
 from sign_update.flashing.nrf52840 import Nrf52840
 from sign_update.flashing.stm32f4 import Stm32f4
 from sign_update.image.memory import Memory
+from sign_update.keys import PublicKey
 from sign_update.layout.board import Board
 from sign_update.progress import Progress
 
 _CHIPS: dict[str, type[ProbedChip]] = {"nrf52840": Nrf52840, "stm32f4": Stm32f4}
 
-_IDENTITY_MAGIC = b"ETSI"
 _KID = slice(40, 72)  # in the identity area
+_WITH_CELLS = MAGIC + (2).to_bytes(4, "little")
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,17 @@ class Settings:
     breakpoints: bool
 
 
-def flash(image: Memory, board: Board, settings: Settings, progress: Progress) -> list[str]:
-    """Make the chip hold `image` and nothing else, and start it. Return the lines of a report."""
+def flash(
+    image: Memory,
+    board: Board,
+    settings: Settings,
+    progress: Progress,
+    enrol: Callable[[PublicKey], str] | None = None,
+) -> list[str]:
+    """Make the chip hold `image` and nothing else, and start it. Return the lines of a report.
+
+    `enrol` is given the key that the device makes, and returns a line.
+    """
     if not board.folders:
         raise SignUpdateError(
             f"`flash` needs a board's folder, and {board.name} has none: "
@@ -49,6 +62,7 @@ def flash(image: Memory, board: Board, settings: Settings, progress: Progress) -
         raise SignUpdateError(f"--lock-debug needs probe.protection in {board.name}'s board.toml")
     if kind.words_lock(words) and not settings.lock:
         raise SignUpdateError("the image locks the debug port: add --lock-debug if you mean that")
+    identity = _identity_with_cells(image, board) if enrol else None
 
     with probe.connect(
         board.probe_target, settings.probe_id, settings.hertz, erase=settings.erase
@@ -69,6 +83,10 @@ def flash(image: Memory, board: Board, settings: Settings, progress: Progress) -
             transfer.program(chip, image, board, progress)
             transfer.check(chip, image, board, progress)
             report = chip.write_options(words, breakpoints=settings.breakpoints)
+            if enrol and identity:
+                with progress.waiting("Waiting for the device's key", 2):
+                    key = await_key(chip, identity, board)
+                report.append(enrol(key))
             if settings.lock:
                 chip.lock()
             else:
@@ -101,12 +119,20 @@ def _check_image(image: Memory, board: Board, kind: type[ProbedChip]) -> None:
             raise SignUpdateError(
                 f"the image has data at {stray:#010x}, outside the flash of {board.name}"
             )
-    identity = image.read(board.areas["identity"].address, len(_IDENTITY_MAGIC))
+    identity = image.read(board.areas["identity"].address, len(MAGIC))
     bootloader = board.areas["bootloader"]
-    if identity != _IDENTITY_MAGIC or not any(image.within(bootloader.address, bootloader.size)):
+    if identity != MAGIC or not any(image.within(bootloader.address, bootloader.size)):
         raise SignUpdateError(
             f"this is no whole flash image for {board.name}: make one with `sign-update provision`"
         )
+
+
+def _identity_with_cells(image: Memory, board: Board) -> Identity:
+    area = board.areas["identity"]
+    identity = Identity.decode(image.read(area.address, area.size, board.erased_value))
+    if not identity.awaits_key:
+        raise SignUpdateError("--enrol needs a new image from `provision --key-on-device`")
+    return identity
 
 
 def _option_words(image: Memory, board: Board, kind: type[ProbedChip]) -> dict[int, int]:
@@ -137,14 +163,22 @@ def _protect_other_key(chip: ProbedChip, image: Memory, board: Board) -> None:
     address = board.areas["identity"].address
     held = transfer.read(chip, address, _KID.stop)
     kid = held[_KID]
-    if (
-        held.startswith(_IDENTITY_MAGIC)
-        and any(kid)
-        and kid != image.read(address, _KID.stop)[_KID]
-    ):
+    if held.startswith(_WITH_CELLS):
+        kid = _made_kid(chip, board)
+    if held.startswith(MAGIC) and any(kid) and kid != image.read(address, _KID.stop)[_KID]:
         raise SignUpdateError(
             f"the chip holds another device key (kid {kid.hex()[:16]}): --erase destroys it"
         )
+
+
+def _made_kid(chip: ProbedChip, board: Board) -> bytes:
+    area = board.areas["identity"]
+    try:
+        return Identity.decode(transfer.read(chip, area.address, area.size)).device_kid
+    except SignUpdateError as error:
+        raise SignUpdateError(
+            f"the chip may hold a key that it made, but {error}: --erase destroys it"
+        ) from None
 
 
 def _abandon(chip: ProbedChip) -> str:

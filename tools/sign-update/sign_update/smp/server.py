@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 from smp.header import OP
 
+from sign_update.algorithms import by_cose
 from sign_update.errors import SignUpdateError
+from sign_update.keys import PublicKey
 from sign_update.smp.link import Command, Link, Message, RejectionError, SilenceError, printable
 
 _ECHO_CONTROL = Command("control its echo", OP.WRITE, 0, 1)
@@ -56,6 +58,7 @@ class Server:
         self.link = link
         self._status = Command("give the last outcome", OP.READ, outcome_group, 0)
         self._news = Command("give its news", OP.READ, outcome_group, 1)
+        self._key = Command("give its public key", OP.READ, outcome_group, 2)
         self._buffer_size = buffer_size
 
     async def in_recovery(self, *, tries: int = 3) -> bool:
@@ -98,6 +101,29 @@ class Server:
             return None  # Command 1 of someone else's group could do anything.
         text = (await self._optional(self._news, {}) or {}).get("news")
         return text if isinstance(text, str) else None
+
+    async def public_key(self) -> PublicKey:
+        """The key that the device has made. Nothing proves that it comes from that device."""
+        if await self.status() is None:  # Command 2 of someone else's group could do anything.
+            raise SignUpdateError("the device runs no application with etsboot's SMP group")
+        raw = b""
+        while True:
+            answer = await self.link.ask(self._key, {"off": len(raw)})
+            if "error" in answer:
+                raise SignUpdateError(
+                    f"the device shows no key ({printable(answer['error'])}): it was not "
+                    "provisioned with --key-on-device, or its boot log says why it made none"
+                )
+            number, piece = answer.get("alg"), answer.get("data")
+            if not isinstance(number, int) or not isinstance(piece, bytes) or not piece:
+                raise SignUpdateError("the device's answer holds no piece of a key")
+            raw += piece
+            key = PublicKey(by_cose(number), raw, source="the device's key")
+            if len(raw) >= key.algorithm.public_size:
+                break
+        if len(raw) != key.algorithm.public_size or key.kid != answer.get("kid"):
+            raise SignUpdateError("the device's public key does not match its kid: run again")
+        return key
 
     async def upload(self, data: bytes, recovery: bool, advance: Callable[[int], None]) -> None:
         """Store `data` in the secondary slot. The server says where to go on, so it can resume."""

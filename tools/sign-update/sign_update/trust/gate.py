@@ -212,7 +212,9 @@ class Gate:
         elif self.kids is not None and kid not in self.kids:
             theirs = "no active device of the fleet has that key"
             if isinstance(self.kids, list):
-                theirs = f"the device's key is {short(self.kids[0])}"
+                theirs = "the device has not made its key yet: it does so at its first boot"
+                if self.kids:
+                    theirs = f"the device's key is {short(self.kids[0])}"
             raise PackageError("wrong-recipient", f"it is encrypted for {short(kid)}, but {theirs}")
 
 
