@@ -1,5 +1,5 @@
 /* The order of the writes is all that a power cut needs: the key, its public half, then the seals.
- * A cell with no seal was never shown to anyone, so it can be erased or passed over. */
+ * A cell with under two seals was never shown to anyone, so it can be erased or passed over. */
 #include "kem/first_boot.h"
 
 #include "crypto/keccak.h"
@@ -107,34 +107,57 @@ static ETS_NO_IPA ets_status make_key(const ets_key_cells *cells)
 }
 
 /* A seal that is there already, or torn, refuses the write. The others make up for it. */
-static void add_seal(ets_area area, uint32_t offset)
+static bool add_seal(ets_area area, uint32_t offset)
 {
-    const ets_status status = ets_flash_program(area, offset, seal, sizeof seal);
-
-    (void)status;
+    return ets_flash_program(area, offset, seal, sizeof seal) == ETS_OK;
 }
 
-/* It looks for the key again before each step, so that one fault can neither replace a key nor seal
- * a cell that has none. */
-static ETS_NO_IPA ets_status make_and_seal(const ets_key_cells *cells)
+/* An erase that was cut short can damage a public key, and yet make a torn seal readable. */
+static ets_status check_public_key(uint32_t start)
+{
+    uint8_t stored[ETS_PUBLIC_KEY_SIZE + ETS_KID_SIZE];
+    uint8_t kid[ETS_KID_SIZE];
+
+    ETS_TRY(ets_flash_read_anyway(ETS_AREA_IDENTITY, start, stored, sizeof stored));
+    ets_sha3_256(kid, stored, ETS_PUBLIC_KEY_SIZE);
+    return memcmp(kid, &stored[ETS_PUBLIC_KEY_SIZE], sizeof kid) == 0 ? ETS_OK : ETS_ERR_KEY;
+}
+
+/* Adds the seals that follow the first. ETS_ERR_KEY if the device then has no key. */
+static ETS_NO_IPA ets_status finish_sealing(const ets_key_cells *cells)
 {
     ets_own_key own;
 
     ETS_TRY(ets_own_key_find(&own));
-    const ets_status made = own.seals == 0 ? make_key(cells) : ETS_ERR_FAULT;
+    if (own.seals != 0 && own.seals < ETS_ENOUGH_SEALS) {
+        const uint32_t start = cells->offset + own.cell * ETS_PUBLIC_CELL_SIZE;
 
-    ETS_TRY(ets_own_key_find(&own));
-    if (own.seals == 0 || own.seals >= ETS_ENOUGH_SEALS) {
-        return made;
-    }
-    for (uint32_t i = 0; i < ETS_SEALS; i++) {
-        if (i == ETS_ENOUGH_SEALS - 1) { /* the last moment that no later boot can skip */
-            add_seal(ETS_AREA_KEY, own.cell * ETS_KEY_CELL_SIZE + ETS_KEY_SEAL_OFFSET);
+        ETS_TRY(check_public_key(start));
+        for (uint32_t i = 1; i < ETS_SEALS; i++) {
+            /* The key area's seal is final, so it waits as long as later boots still come here. */
+            if (add_seal(ETS_AREA_IDENTITY, start + ETS_SEALS_OFFSET + i * ETS_SEAL_SIZE) &&
+                i >= ETS_ENOUGH_SEALS - 2) {
+                (void)add_seal(ETS_AREA_KEY, own.cell * ETS_KEY_CELL_SIZE + ETS_KEY_SEAL_OFFSET);
+            }
         }
-        add_seal(ETS_AREA_IDENTITY, cells->offset + own.cell * ETS_PUBLIC_CELL_SIZE +
-                                        ETS_SEALS_OFFSET + i * ETS_SEAL_SIZE);
+        ETS_TRY(ets_own_key_find(&own));
     }
-    return ETS_OK;
+    return own.seals >= ETS_FEWEST_SEALS ? ETS_OK : ETS_ERR_KEY;
+}
+
+/* Each step looks for the key again, so that one fault can neither replace a key nor seal a cell
+ * that has none. */
+static ets_status make_and_seal(const ets_key_cells *cells)
+{
+    const ets_status resumed = finish_sealing(cells);
+
+    if (resumed != ETS_ERR_KEY) {
+        return resumed;
+    }
+    const ets_status made = make_key(cells);
+    const ets_status sealed = finish_sealing(cells);
+
+    return sealed == ETS_OK || made == ETS_OK ? sealed : made;
 }
 
 ets_status ets_make_key_once(void)

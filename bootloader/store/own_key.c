@@ -13,7 +13,7 @@ ets_status ets_own_key_find(ets_own_key *own)
     if (identity->version != ETS_IDENTITY_WITH_CELLS) {
         return ETS_OK;
     }
-    /* The cell with the most seals, so that a torn seal in an abandoned one can never win. */
+    /* The last cell with the most seals, so that a torn seal in an abandoned one can never win. */
     own->seals = 0;
     for (uint32_t cell = 0; cell < identity->cells.count && own->seals < ETS_ENOUGH_SEALS; cell++) {
         const uint32_t start = identity->cells.offset + cell * ETS_PUBLIC_CELL_SIZE;
@@ -26,7 +26,7 @@ ets_status ets_own_key_find(ets_own_key *own)
             ETS_TRY(ets_flash_read_anyway(ETS_AREA_IDENTITY, start + at, &word, sizeof word));
             seals += word == ETS_SEAL_WORD;
         }
-        if (seals > own->seals) {
+        if (seals >= own->seals) {
             *own =
                 (ets_own_key){(const uint8_t *)identity + start + ETS_PUBLIC_KEY_SIZE, cell, seals};
         }

@@ -20,20 +20,21 @@
 #define ETS_KEY_BLOCK 256U
 #define ETS_IN_KEY_BLOCKS(size) (((size) + ETS_KEY_BLOCK - 1) / ETS_KEY_BLOCK * ETS_KEY_BLOCK)
 
-/* A cell of the identity area: the public key and its kid, and then the seals. One seal is enough
- * to show that the key is whole. There are more because a write that a power cut has left weak can
- * read as whole at first, and as torn later. */
+/* A cell of the identity area: the public key and its kid, and then the seals. The first seal says
+ * that the key was stored whole, and from the second on the key is in use. There are more because a
+ * write that a power cut has left weak can read as whole at first, and as torn later. */
 #define ETS_SEAL_WORD 0x47535445U /* "ETSG" */
 #define ETS_SEAL_SIZE 32U
 #define ETS_SEALS 8U
-#define ETS_ENOUGH_SEALS 4U
+#define ETS_FEWEST_SEALS 2U
+#define ETS_ENOUGH_SEALS 4U /* with fewer, a boot adds the rest */
 #define ETS_SEALS_OFFSET ETS_IN_KEY_BLOCKS(ETS_PUBLIC_KEY_SIZE + ETS_KID_SIZE)
 #define ETS_PUBLIC_CELL_SIZE (ETS_SEALS_OFFSET + ETS_SEALS * ETS_SEAL_SIZE)
 
 typedef struct {
     const uint8_t *kid; /* a key that was made here has its public half directly before this */
     uint32_t cell;
-    uint32_t seals; /* 0 if there is no key yet; ETS_ENOUGH_SEALS for a provisioned one */
+    uint32_t seals; /* ETS_ENOUGH_SEALS for a provisioned one */
 } ets_own_key;
 
 /* Only with ETS_KEY_ON_DEVICE. It fails only if the flash does. */
@@ -48,7 +49,9 @@ static inline ets_status ets_check_own_kid(const ets_identity *identity, const u
         return memcmp(kid, identity->device_kid, ETS_KID_SIZE) == 0 ? ETS_OK : ETS_ERR_RECIPIENT;
     }
     ETS_TRY(ets_own_key_find(&own));
-    return own.seals != 0 && memcmp(kid, own.kid, ETS_KID_SIZE) == 0 ? ETS_OK : ETS_ERR_RECIPIENT;
+    return own.seals >= ETS_FEWEST_SEALS && memcmp(kid, own.kid, ETS_KID_SIZE) == 0
+               ? ETS_OK
+               : ETS_ERR_RECIPIENT;
 }
 
 #endif

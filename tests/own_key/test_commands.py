@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,6 @@ import pytest
 
 from etslab.build import build
 from sign_update import api
-from sign_update.areas import feature_record
 from sign_update.areas.build_record import BuildRecord
 from sign_update.areas.cells import Cells
 from sign_update.errors import SignUpdateError
@@ -125,9 +125,11 @@ def test_provision_refuses_what_cannot_work():
     assert "without -E" in refusal(*provision("--key-on-device", image="update.bin"))
 
     code = load_memory("bootloader.hex")
-    features = BuildRecord.find(code).features
-    records = map(feature_record.encode, (features, features ^ Features.KEY_ON_DEVICE))
-    save_hex("old.hex", Memory([(0, code.read(0, code.end).replace(*records))]))
+    data = code.read(0, code.end)
+    start = b"etsboot\0opt\0"
+    [bits] = struct.unpack_from("<I", data, data.index(start) + len(start))
+    records = (start + struct.pack("<I", each) for each in (bits, bits ^ Features.KEY_ON_DEVICE))
+    save_hex("old.hex", Memory([(0, data.replace(*records))]))
     assert "KEY_ON_DEVICE=0" in refusal(*provision("--key-on-device", bootloader="old.hex"))
 
 

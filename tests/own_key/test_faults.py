@@ -14,7 +14,7 @@ from support.own_key import image_of, key_in
 
 LIMIT = 10_000_000
 DECIDING = "ets_boot|ets_make_key_once|ets_own_key_find|ets_flash_read|ets_port_read|within"
-MAKING = "make_|fill_cell|run_pass|write_bytes|ets_keygen|sample_|cbd2|ets_sha3_512|ets_entropy_ext"
+MAKING = "make_|finish_|fill_|run_pass|write_|ets_keygen|sample_|cbd2|ets_sha3_512|ets_entropy_"
 
 
 class Board:

@@ -119,6 +119,22 @@ def test_a_second_cut_in_the_recovery(flash):
                 check_recovery(device)
 
 
+@pytest.mark.parametrize("damage", [b"", b"\xff" * 32], ids=["whole", "damaged"])
+def test_a_seal_that_a_torn_erase_has_made_readable(damage):
+    """The sector then takes no write, and its public key may have lost bits."""
+    with new_device("ecc") as device:
+        new = device.snapshot()
+        boot(device, cut_at=operations_of_a_boot(device)[-SEAL_WRITES], fade=1)
+        sector, key = device.read("identity", -4 * KIB), device.read("key")
+        device.restore(new)
+        if not damage:
+            boot(device, cut_at=1)
+        device.write("identity", -4 * KIB, damage + sector[len(damage) :])
+        device.write("key", 0, key)
+        assert device.public_key() is None
+        check_recovery(device)
+
+
 def test_control_a_key_whose_only_seal_is_weak_is_lost():
     """So the further seals are needed, and a dump with one seal must not show its key."""
     with new_device() as device:

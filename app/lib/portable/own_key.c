@@ -11,7 +11,7 @@ const uint8_t *ets_device_kid(void)
     if (!ETS_KEY_ON_DEVICE) {
         return ((const ets_identity *)ets_port_identity())->device_kid;
     }
-    return ets_own_key_find(&own) == ETS_OK && own.seals != 0 ? own.kid : none;
+    return ets_own_key_find(&own) == ETS_OK && own.seals >= ETS_FEWEST_SEALS ? own.kid : none;
 }
 
 ets_status ets_device_public_key(ets_device_key *key)
@@ -25,7 +25,7 @@ ets_status ets_device_public_key(ets_device_key *key)
         return ETS_ERR_KEY;
     }
     ETS_TRY(ets_own_key_find(&own));
-    if (own.seals == 0) {
+    if (own.seals < ETS_FEWEST_SEALS) {
         return ETS_ERR_KEY;
     }
     *key = (ets_device_key){ETS_KEM, own.kid - ETS_PUBLIC_KEY_SIZE, ETS_PUBLIC_KEY_SIZE};

@@ -12,6 +12,7 @@ from sign_update.layout import Extent
 SEAL = b"ETSG"
 SEAL_SIZE = 32
 SEALS = 8
+_FEWEST_SEALS = 2
 _ENOUGH_SEALS = 4
 _BLOCK = 256
 _KID_SIZE = 32
@@ -103,15 +104,17 @@ class Cells:
         for start in range(self.offset, self.end(kem), size):
             cell = area[start : start + size]
             seals = sum(seal.startswith(SEAL) for seal in _seals(cell))
-            if most < min(seals, _ENOUGH_SEALS):
+            if most <= seals and most < _ENOUGH_SEALS:
                 best, most = cell, seals
         if not most:
             return None
         public = PublicKey(kem, best[: kem.public_size], source="the device's key")
         if not best.startswith(public.kid, kem.public_size):
+            if most < _ENOUGH_SEALS:
+                return None  # An erase was cut short, and the next boot starts again.
             raise ValueError("not the key that its kid names")
         unwritten = any(seal in _BLANK for seal in _seals(best))
-        return MadeKey(public, settled=most >= _ENOUGH_SEALS or not unwritten)
+        return MadeKey(public, settled=most >= (_ENOUGH_SEALS if unwritten else _FEWEST_SEALS))
 
 
 def _seals(cell: bytes) -> list[bytes]:

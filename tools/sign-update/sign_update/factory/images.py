@@ -79,5 +79,7 @@ def _as_installed(gate: Gate, image: Package, device_key: PrivateKey | None) -> 
     gate.target(image.manifest.target).check_staging(image)
     body = plain_body(image, device_key, base=b"")
     if body is None:
-        raise PackageError("wrong-recipient", "it is encrypted, and the device has no key")
+        raise PackageError(
+            "wrong-recipient", "it is encrypted, and the new device has no key: sign it without -E"
+        )
     return tally, image.image_header + body + image.tlv_area

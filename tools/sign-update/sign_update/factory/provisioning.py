@@ -15,6 +15,7 @@ from sign_update.keys import PrivateKey, PublicKey
 from sign_update.layout.board import Board
 from sign_update.package import Package
 from sign_update.package.version import product_ids
+from sign_update.trust.features import Features
 from sign_update.trust.policy import Policy
 
 
