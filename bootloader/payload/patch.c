@@ -105,24 +105,22 @@ static void jump_to_base(ets_patch *patch)
     ets_patch_symbol(coder, ETS_PATCH_SLOT, 0, 0, 0, 0);
 
     const uint32_t slot = ets_patch_bits(coder, 2);
+    const uint32_t move = ets_patch_simple_number(coder, ETS_PATCH_MOVE, slot);
+    const uint32_t dropped = move == 0 ? slot : ETS_PATCH_OFFSETS - 1;
+    uint32_t offset = patch->offsets[slot] + move;
 
-    ets_patch_symbol(coder, ETS_PATCH_MOVE, slot, 0, 0, 0);
+    for (uint32_t i = 0; i <= dropped; i++) {
+        const uint32_t older = patch->offsets[i];
 
-    const uint32_t move = ets_patch_number(coder);
-    const uint32_t offset = patch->offsets[slot] + move;
-
-    for (uint32_t i = move == 0 ? slot : ETS_PATCH_OFFSETS - 1; i > 0; i--) {
-        patch->offsets[i] = patch->offsets[i - 1];
+        patch->offsets[i] = offset;
+        offset = older;
     }
-    patch->offsets[0] = offset;
     patch->from_window = false;
 }
 
 static void jump_to_window(ets_patch *patch)
 {
-    ets_patch_symbol(&patch->coder, ETS_PATCH_DISTANCE, 0, 0, 0, 0);
-
-    const uint32_t distance = ets_patch_number(&patch->coder);
+    const uint32_t distance = ets_patch_simple_number(&patch->coder, ETS_PATCH_DISTANCE, 0);
 
     if (distance == 1 || distance > ETS_PATCH_WINDOW) {
         ets_patch_fail(&patch->coder, ETS_ERR_PATCH);
@@ -135,16 +133,14 @@ static void jump_to_window(ets_patch *patch)
 static void remember(ets_patch *patch, operation done, uint32_t predicted, uint32_t halfword)
 {
     uint8_t *adjusted = &patch->adjusted[predicted >> 11];
-    uint8_t *newest = &patch->window[patch->position % ETS_PATCH_WINDOW];
+    const uint16_t newest = (uint16_t)halfword;
 
     *adjusted = (uint8_t)(*adjusted << 1 | (done == ADJUST));
     patch->history = (uint8_t)((uint32_t)patch->history << 4 | done);
     patch->run = done == COPY ? patch->run + 1 : 0;
     patch->prefix = patch->prefix == 0 && halfword >= 0xe800 ? halfword >> 9 : 0;
     patch->previous = halfword;
-    newest[0] = (uint8_t)halfword;
-    newest[1] = (uint8_t)(halfword >> 8);
-    patch->position += 2;
+    memcpy(&patch->window[patch->position % ETS_PATCH_WINDOW], &newest, sizeof newest);
 }
 
 static uint32_t decode_halfword(ets_patch *patch)
@@ -176,6 +172,7 @@ static void advance(ets_patch *patch)
     if (patch->position < patch->size) {
         pair |= decode_halfword(patch) << 16;
     }
+    patch->position += 2;
     if (ets_is_branch(pair)) {
         pair = ets_branch_to(pair, ets_branch_target(pair) - patch->position / 2);
     }
@@ -198,14 +195,13 @@ ets_status ets_patch_open(ets_patch *patch, const ets_source *stream, const ets_
     steps |= ets_patch_byte(coder) << 8;
     if (steps == STORED) {
         patch->stored = true;
-    } else if (steps > ETS_PATCH_STEPS_MAX) {
+    } else if (steps > ETS_PATCH_STEPS_MAX || (size | base->limit) > INT32_MAX) {
         ets_patch_fail(coder, ETS_ERR_PATCH);
     } else {
         const uint32_t taken = steps * (uint32_t)sizeof(ets_patch_step);
 
         ets_patch_start(coder, &patch->tables.bytes[taken], ETS_PATCH_TABLES - taken);
         ets_patch_base_open(&patch->base, coder, base, patch->tables.steps, steps);
-        advance(patch);
     }
     return coder->status;
 }
@@ -213,20 +209,30 @@ ets_status ets_patch_open(ets_patch *patch, const ets_source *stream, const ets_
 ets_status ets_patch_read(ets_patch *patch, uint8_t *out, size_t size)
 {
     ets_patch_coder *coder = &patch->coder;
+    const uint32_t from = patch->given;
 
-    if (size > patch->size - patch->given) {
+    if (size > patch->size - from) {
         ets_patch_fail(coder, ETS_ERR_PATCH);
     }
-    for (size_t i = 0; i < size && coder->status == ETS_OK; i++) {
-        if (patch->stored) {
-            out[i] = (uint8_t)ets_patch_byte(coder);
-        } else if (patch->given % 2 == 0) {
-            advance(patch);
-            out[i] = (uint8_t)patch->pair;
-        } else {
-            out[i] = (uint8_t)(patch->pair >> 8);
+    if (coder->status != ETS_OK) {
+        return coder->status;
+    }
+
+    const uint32_t to = from + (uint32_t)size;
+
+    patch->given = to;
+    if (patch->stored) {
+        for (uint32_t at = from; at < to; at++) {
+            *out++ = (uint8_t)ets_patch_byte(coder);
         }
-        patch->given++;
+        return coder->status;
+    }
+    for (uint32_t at = from; at < to; at++) {
+        /* A halfword is not final until the next is known: they may be a branch. */
+        while (patch->position <= at + 2) {
+            advance(patch);
+        }
+        *out++ = (uint8_t)(patch->pair >> at % 2 * 8);
     }
     return coder->status;
 }

@@ -52,7 +52,8 @@ typedef struct {
 } ets_patch;
 
 /* Begins a result of `size` bytes. `stream` is the patch, which is read once and in order. `base`
- * is read anywhere, and not at all if its limit is 0. Both must last as long as `patch`.
+ * is read anywhere, and not at all if its limit is 0. Both must last as long as `patch`. The
+ * result and the base must be below 2 GiB.
  *
  * Each function passes on a source's error, and gives ETS_ERR_PATCH for a malformed patch. After
  * an error, every later call gives it again. */

@@ -9,7 +9,8 @@
 #include "payload/patch_coder.h"
 
 #define ETS_PATCH_STEPS_MAX 512U
-#define ETS_PATCH_BLOCK 32U /* bytes of the base that are relocated at a time */
+#define ETS_PATCH_REGIONS 16U /* equal parts of the address space */
+#define ETS_PATCH_BLOCK 32U   /* bytes of the base that are relocated at a time */
 
 /* Addresses from `start` up to the next step's have moved by `shift`, modulo 2^32. */
 typedef struct {
@@ -21,13 +22,15 @@ typedef struct {
     const ets_source *source;
     uint32_t address; /* of its first byte */
     const ets_patch_step *steps;
-    uint32_t step_count;
-    uint32_t block_number;
-    /* That block, between the halfwords on either side: a branch may cross its edges. */
+    /* How many start below each region. Most words are no pointers, and meet few steps or none. */
+    uint16_t steps_below[ETS_PATCH_REGIONS + 1];
+    uint32_t block_start;
+    /* The block there, between the halfwords on either side: a branch may cross its edges. */
     uint8_t block[2 + ETS_PATCH_BLOCK + 2];
 } ets_patch_base;
 
-/* Decodes the base's address, and `step_count` steps into `steps`. */
+/* Decodes the base's address, and `step_count` steps into `steps`. `base` must be all zeros, and
+ * the source below 2 GiB. */
 void ets_patch_base_open(ets_patch_base *base, ets_patch_coder *coder, const ets_source *source,
                          ets_patch_step *steps, uint32_t step_count);
 

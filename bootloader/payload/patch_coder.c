@@ -102,8 +102,11 @@ static int32_t correction(ets_patch_coder *coder, uint32_t error)
 
 static int8_t saturate(int32_t value)
 {
-    value = value < INT8_MIN ? INT8_MIN : value;
-    return (int8_t)(value > INT8_MAX ? INT8_MAX : value);
+#ifdef __ARM_FEATURE_SAT
+    return (int8_t)__builtin_arm_ssat(value, 8);
+#else
+    return (int8_t)(value < INT8_MIN ? INT8_MIN : value > INT8_MAX ? INT8_MAX : value);
+#endif
 }
 
 uint32_t ets_patch_bit(ets_patch_coder *coder, uint32_t node)
@@ -124,6 +127,7 @@ uint32_t ets_patch_bit(ets_patch_coder *coder, uint32_t node)
     const int32_t change = correction(coder, bit * ONE - chance);
 
     if (change != 0) {
+#pragma GCC unroll 4
         for (unsigned i = 0; i < ETS_PATCH_CONTEXTS; i++) {
             *weights[i] = saturate(*weights[i] + change);
         }
@@ -157,4 +161,10 @@ uint32_t ets_patch_number(ets_patch_coder *coder)
         magnitude = magnitude << 1 | ets_patch_bit(coder, node);
     }
     return negative ? 0 - magnitude : magnitude;
+}
+
+uint32_t ets_patch_simple_number(ets_patch_coder *coder, ets_patch_kind kind, uint32_t context)
+{
+    ets_patch_symbol(coder, kind, context, 0, 0, 0);
+    return ets_patch_number(coder);
 }

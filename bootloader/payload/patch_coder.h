@@ -27,8 +27,8 @@ typedef enum {
 } ets_patch_kind;
 
 typedef struct {
-    /* The first error. Decoding goes on after it with harmless values, so that a caller need only
-     * look once a halfword. */
+    /* The first error. Decoding goes on after it with harmless values, and no source is read, so
+     * that a caller need only look at the end. */
     ets_status status;
     uint32_t range;
     uint32_t code;
@@ -66,5 +66,8 @@ uint32_t ets_patch_bits(ets_patch_coder *coder, unsigned width);
 
 /* A signed number, modulo 2^32, in at most 38 bits. */
 uint32_t ets_patch_number(ets_patch_coder *coder);
+
+/* A whole symbol: a number whose contexts, but for the first, are 0. */
+uint32_t ets_patch_simple_number(ets_patch_coder *coder, ets_patch_kind kind, uint32_t context);
 
 #endif

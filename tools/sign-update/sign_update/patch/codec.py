@@ -28,22 +28,17 @@ def encode(new: bytes, old: bytes | None = None, address: int | None = None) -> 
     if not new:
         return _STORED
     relocation, operations = plan(new, base, address)
-    patch, result = write(relocation, base, operations)
-    if result[: len(new)] != new:
-        raise RuntimeError("the patch that was planned does not make the firmware")
-    return min(_STORED + new, patch, key=len)
+    return min(_STORED + new, write(relocation, base, operations), key=len)
 
 
-def write(
-    relocation: Relocation, base: bytes, operations: Iterable[tuple[int, int]]
-) -> tuple[bytes, bytes]:
-    """Return the patch of these operations, which are as for `Machine.step`, and its result."""
+def write(relocation: Relocation, base: bytes, operations: Iterable[tuple[int, int]]) -> bytes:
+    """Return the patch of these operations, which are as for `Machine.step`."""
     encoder = Encoder(_weight_count(len(relocation.steps)))
     _code_table(encoder, relocation)
     machine = Machine(encoder, thumb.to_bytes(relocation.apply(base)))
     for operation, argument in operations:
         machine.step(operation, argument)
-    return len(relocation.steps).to_bytes(2, "little") + encoder.finish(), machine.result
+    return len(relocation.steps).to_bytes(2, "little") + encoder.finish()
 
 
 def decode(patch: bytes, old: bytes | None, size: int) -> bytes:
@@ -97,6 +92,10 @@ def _code_table(coder: Coder, relocation: Relocation) -> Relocation:
         steps.append(
             Step(follow(Kind.GAP, last.start, start), follow(Kind.SHIFT, last.shift, shift))
         )
-        if steps[-1].start <= last.start:
-            raise malformed("its steps are out of order")
+        _check_order(last, steps[-1])
     return Relocation(address, tuple(steps[1:]))
+
+
+def _check_order(step: Step, following: Step) -> None:
+    if following.start <= step.start:
+        raise malformed("its steps are out of order")

@@ -6,6 +6,7 @@ the value and returns it, and a `Decoder` ignores it and returns what it reads.
 
 from abc import ABC, abstractmethod
 from enum import IntEnum
+from functools import lru_cache
 
 from sign_update.errors import PackageError
 
@@ -53,12 +54,18 @@ _PROBABILITY = [_probability(total) for total in (*range(512), *range(-512, 0))]
 _SATURATED = [max(-128, min(weight, 127)) for weight in (*range(256), *range(-256, 0))]
 
 
+@lru_cache(maxsize=4)
+def _indices(weight_count: int) -> list[int]:
+    """Return the weight that each 16-bit hash stands for."""
+    return [hashed * weight_count >> 16 for hashed in range(65536)]
+
+
 class Coder(ABC):
     """Logistic regression on four hashed contexts."""
 
     def __init__(self, weight_count: int) -> None:
         self._weights = [0] * weight_count
-        self._index = [hashed * weight_count >> 16 for hashed in range(65536)]
+        self._index = _indices(weight_count)
         self._symbols = [0] * len(Kind)
         self._keys = (0, 0, 0, 0)
         self._rate = self._carry = 0

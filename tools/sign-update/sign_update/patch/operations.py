@@ -131,8 +131,12 @@ class Machine:
 
     def _jump_to_window(self, distance: int) -> None:
         self._coder.symbol(Kind.DISTANCE)
-        distance = self._coder.number(0 if distance == self._distance else distance) & WORD
-        if distance == 1 or distance > WINDOW:
-            raise malformed(f"it refers to a distance of {distance}")
-        self._distance = distance or self._distance
+        if number := self._coder.number(0 if distance == self._distance else distance):
+            self._distance = _checked_distance(number & WORD)
         self._from_window = True
+
+
+def _checked_distance(distance: int) -> int:
+    if not 2 <= distance <= WINDOW:
+        raise malformed(f"it refers to a distance of {distance}")
+    return distance

@@ -27,15 +27,17 @@ def plan(
     # Nothing is known yet of where branches lead, so the first alignment overlooks that.
     blurred = thumb.without_targets(wanted) if base else wanted
     found = align(blurred, thumb.without_targets(thumb.units(base, 2)), Prices(blurred), here)
-    if base and address is None:
+    if address is None:
         address = thumb.infer_address(base)
-    for _ in range(_FITS if base else 1):
+    for _ in range(_FITS):
         if base:
             origins = np.where(_among_copies(found, 4, 9), found.places, -1)
-            relocation = fit(new, base, address or 0, origins)
+            relocation = fit(new, base, address, origins)
         last_sure = np.maximum.accumulate(np.where(_among_copies(found, 14, 17), here // 2, 0))
         expected = here + (found.places - here)[last_sure]
         found = align(wanted, relocation.apply(base), Prices(wanted, found), expected)
+        if not relocation.steps:
+            break
 
     return relocation, zip(found.operations.data, _arguments(found, wanted).data, strict=True)
 

@@ -17,6 +17,8 @@ IN_WINDOW = 64
 # How often each operation follows another, until an alignment says better.
 _AFTER_MANY_COPIES = (60, 1, 1, 0.7, 0.3)
 _AFTER = ((8, 1, 3, 1, 1), (5, 2, 2, 0.5, 0.5), (1, 0.5, 8, 1, 1), (8, 1, 3, 1, 1))
+# Else padding would be spelt out in literals, which are slow and never quite free.
+_LIKELIEST_LITERAL = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Prices:
     def __init__(self, new: Numbers, earlier: Alignment | None = None) -> None:
         self.operation: list[list[int]] = _price(_operations(earlier)).tolist()
         """By situation, and then by operation."""
-        self.literal = _price(_literals(new, earlier)).data
+        self.literal = _price(np.minimum(_literals(new, earlier), _LIKELIEST_LITERAL)).data
         """By position."""
         self.adjustment: list[int] = _price(_adjustments(earlier)).tolist()
         """By the number coded, modulo 2^16."""
@@ -58,7 +60,7 @@ def _shares(counts: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _operations(earlier: Alignment | None) -> NDArray[np.float64]:
     counts = np.array([_AFTER[situation % 4] for situation in range(2 * IN_WINDOW)])
-    counts[0] = _AFTER_MANY_COPIES
+    counts[0] = counts[IN_WINDOW] = _AFTER_MANY_COPIES
     if earlier:
         past = np.concatenate([[COPY] * 3, np.minimum(earlier.operations[:-1], JUMP_BASE)])
         in_window = np.concatenate([[0], earlier.places[:-1] < 0])
