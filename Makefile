@@ -23,7 +23,7 @@ PYTHON := "$(VENV)/bin/python"
 PIP := $(PYTHON) -m pip install --quiet --constraint constraints.txt
 export PATH := $(VENV)/bin:$(PATH)
 
-CAMPAIGNS := bench leakage faults power-cuts kems fleet-bench fleet-rollout
+CAMPAIGNS := bench deltas leakage faults power-cuts kems fleet-bench fleet-rollout
 .PHONY: help demo firmware sbom coverage test lint format test-zephyr clean $(CAMPAIGNS)
 
 help:

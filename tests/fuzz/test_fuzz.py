@@ -13,7 +13,9 @@ import pytest
 
 from etslab.build import ROOT, build
 from etslab.product import KeyedProduct
+from sign_update import patch
 from sign_update.package import Signature
+from support.patches import ADDRESS, releases
 
 PROJECT = "tests/fuzz/native"
 
@@ -63,6 +65,14 @@ def conversations():
         yield bytes([options, 0]) + "".join(f"HTTP/1.1 {text}\f" for text in responses).encode()
 
 
+def patches():
+    """The result's size, the base's in words, and a piece's; then the base and the patch."""
+    old, new = releases(functions=16)
+    for result, base in [(new, old), (new[:301], b""), (bytes(400), bytes(400)), (b"ab", b"")]:
+        sizes = struct.pack("<2HB", len(result), len(base) // 4, 6)
+        yield sizes + base + patch.encode(result, base, ADDRESS)
+
+
 def fuzz(name, folder, runs):
     """Gives the number of edges that were reached, and the names of the cases."""
     fuzzer = build(PROJECT, "fuzzer") / f"fuzz-{name}"
@@ -79,8 +89,9 @@ def fuzz(name, folder, runs):
         ("parser", packages, 150_000, 100),
         ("state", state_areas, 30_000, 50),
         ("http", conversations, 60_000, 100),
+        ("patch", patches, 1_500, 100),
     ],
-    ids=["parser", "state", "http"],
+    ids=["parser", "state", "http", "patch"],
 )
 def test_target(tmp_path, name, seeds, runs, floor):
     for index, seed in enumerate(seeds()):
@@ -90,3 +101,10 @@ def test_target(tmp_path, name, seeds, runs, floor):
     print(f"{from_seeds} edges, then {edges}; cases that no seed has: {cases - seeded_cases}")
     assert edges > from_seeds > floor
     assert cases == set(re.findall(r'REACHED\("(.+?)"', (ROOT / PROJECT / f"{name}.c").read_text()))
+
+
+def test_control_a_patch_decoder_that_reads_past_its_base_is_found(tmp_path):
+    (tmp_path / "seed").write_bytes(next(patches()))
+    fuzz("patch-control", tmp_path, 0)  # the seed alone does not show it
+    with pytest.raises(AssertionError, match="in read_base"):
+        fuzz("patch-control", tmp_path, 2_000)
