@@ -38,10 +38,10 @@ class HostRig(HostDevice):
         self.erase("primary")
         self._blank = self.snapshot()
 
-    def _call(self, command, troubles):
+    def _call(self, command, troubles, target=0):
         """Speaks to native/watch.c."""
         pause = troubles.pop("pause", 0).to_bytes(4, sys.byteorder)
-        run = super()._call(command + pause, troubles)
+        run = super()._call(command + pause, troubles, target)
         *self._accesses, status = run.status.split(",")
         return run._replace(status=status)
 
