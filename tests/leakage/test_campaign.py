@@ -33,6 +33,7 @@ def test_short_form(tmp_path, monkeypatch, capsys):
     figures = json.loads((tmp_path / "build/reports/leakage.json").read_text())
     assert figures["traces"] == 400
     assert 3 < figures["max-t.order-1"] < figures["threshold"] < figures["max-t.control"]
+    assert 3 < figures["max-t.payload"] < 7.1 < figures["max-t.payload.control"]
     assert figures["max-t.order-2.2"] > figures["threshold"]
     assert 3 < figures["max-t.order-2.3"] < threshold(200_000_000)
     assert figures["in-order-accesses"] == 0

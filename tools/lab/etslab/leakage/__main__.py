@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from etslab.build import build
-from etslab.leakage import constant_time, shuffling
+from etslab.leakage import constant_time, payload, shuffling
 from etslab.leakage.acquisition import Acquisition
 from etslab.leakage.device import TargetError, read_options
 from etslab.leakage.ttest import Campaign, Result
@@ -25,6 +25,8 @@ FULL_TRACES = {
     3: (10_000, 6400),
     4: (2000, SHORT_SHUFFLED_TRACES),
 }
+PAYLOAD_SHARE = 4
+"""Format 2's keys get one in so many of the traces, since theirs are twice as long."""
 ALL_PAIRS_SHARES = 3
 """The most shares at which all pairs are tested: the pairs grow with the fourth power."""
 
@@ -38,9 +40,11 @@ class Measurements:
     unmasked: Result
     shuffles: shuffling.Result
     timing: list[str]
+    format_2: payload.Result | None = None
 
     def defects(self) -> list[str]:
         found = self.masked.defects() + self.timing + self.shuffles.defects()
+        found += self.format_2.defects() if self.format_2 else []
         if not self.unmasked.leaks:
             found.append("the control with zero masks did not leak")
         if self.masked.pairs and self.shares == 2 and not self.masked.pairs.leaks:
@@ -60,7 +64,10 @@ def measure(elf: Path, traces: int, shuffled_traces: int = SHORT_SHUFFLED_TRACES
     shuffles = shuffling.measure(elf, shuffled_traces)
     unmasked = Campaign(Acquisition(elf, masked=False)).run(CONTROL_TRACES)
     masked = Campaign(Acquisition(elf), all_pairs=shares <= ALL_PAIRS_SHARES).run(traces)
-    return Measurements(shares, masked, unmasked, shuffles, timing)
+    format_2 = None
+    if payload.has_format_2(elf):
+        format_2 = payload.measure(elf, traces // PAYLOAD_SHARE, CONTROL_TRACES)
+    return Measurements(shares, masked, unmasked, shuffles, timing, format_2)
 
 
 def print_results(results: list[Measurements]) -> None:
@@ -71,6 +78,9 @@ def print_results(results: list[Measurements]) -> None:
             ("first order", masked.traces, masked.first_order),
             ("first order, masks zero", each.unmasked.traces, each.unmasked.first_order),
         ]
+        if keys := each.format_2:
+            tests.append(("first order, to the chunk keys", keys.traces, keys.masked))
+            tests.append(("the same, masks zero", CONTROL_TRACES, keys.unmasked))
         if masked.pairs:
             tests.append(("second order, all pairs", masked.traces, masked.pairs.test))
         for order, test in masked.like_points.items():
@@ -115,6 +125,9 @@ def report(results: list[Measurements]) -> dict[str, float]:
         "in-order-accesses": sum(len(each.shuffles.in_order) for each in results),
         "defects": sum(len(each.defects()) for each in results),
     }
+    if keys := [each.format_2 for each in results if each.format_2]:
+        figures["max-t.payload"] = max(each.masked.max_t for each in keys)
+        figures["max-t.payload.control"] = min(each.unmasked.max_t for each in keys)
     for each in results:
         second = each.masked.pairs.test if each.masked.pairs else each.masked.like_points[2]
         figures[f"traces.{each.shares}"] = each.masked.traces

@@ -56,13 +56,8 @@ class Acquisition:
             sabotage(device)
         self.tracer = tracer = Tracer(device)
 
-        ciphertext = self.inputs.ciphertext
         device.load_key(self.inputs.key_area(self.inputs.fixed_key))
-        arguments = [device.allocate(device.token(ciphertext)), device.allocate(ciphertext)]
-        done = tracer.prepare_call(
-            "ets_kem_decapsulate", device.secrets, *arguments, len(ciphertext)
-        )
-        self._end = done if shuffled else device.entry("ets_unmask")
+        self._end = self._start()
         tracer.run(device.entry("ets_decrypt_and_g"))
         self._masks = tracer.register(3)
         if device.read(self._masks + _CHACHA, 16) != _CHACHA_CONSTANTS:
@@ -79,9 +74,21 @@ class Acquisition:
         # The shortest of a few runs is one in which no shuffle was drawn again.
         flows = [self._run(self.inputs.fixed_key) for _ in range(3)]
         self.flow = min(flows, key=lambda flow: flow.instructions)
-        if self._end != done:
-            tracer.run(done)
-        if device.read(device.secrets, 64) != self.inputs.secrets:
+        self._check_result()
+
+    def _start(self) -> int:
+        """Set up the call, and return the address at which a trace ends."""
+        device, ciphertext = self.device, self.inputs.ciphertext
+        arguments = [device.allocate(device.token(ciphertext)), device.allocate(ciphertext)]
+        self._done = self.tracer.prepare_call(
+            "ets_kem_decapsulate", device.secrets, *arguments, len(ciphertext)
+        )
+        return self._done if self._shuffled else device.entry("ets_unmask")
+
+    def _check_result(self) -> None:
+        if self._end != self._done:
+            self.tracer.run(self._done)
+        if self.device.read(self.device.secrets, 64) != self.inputs.secrets:
             raise TargetError("the traced decapsulation gave the wrong K")
 
     def _run(self, key: Polynomials, *outputs: NDArray[Any] | None) -> Flow:

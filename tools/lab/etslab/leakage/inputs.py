@@ -48,6 +48,7 @@ class Inputs:
             agreed = classical.exchange(X25519PublicKey.from_public_bytes(ephemeral))
             tail = agreed + ephemeral + self._point + _X_WING_LABEL
             shared_secret = hashlib.sha3_256(shared_secret + tail).digest()
+        self.shared_secret = shared_secret
         self.secrets = derive(shared_secret, self.ciphertext)
         """What the fixed key must give."""
 

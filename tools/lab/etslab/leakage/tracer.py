@@ -147,6 +147,11 @@ class Tracer:
     def register(self, number: int) -> int:
         return int(self.device.uc.reg_read(REGISTERS[number]))
 
+    @property
+    def spare(self) -> int:
+        """The start of the stack, which no call reaches. The hook sees what stores replace here."""
+        return _STACK
+
     def prepare_call(self, function: str, *arguments: int) -> int:
         """Set up a call with up to four arguments, and return the address that it returns to."""
         self.stack[:] = 0

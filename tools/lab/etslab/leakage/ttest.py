@@ -63,35 +63,13 @@ class Campaign:
         """Test `traces` traces, half of each class; and as many again after a first-order hit."""
         with Config(n_threads=1, show_progress=False).activate():
             wanted = [self._like_points.ravel(), *(points for _, points in self._gadgets)]
-            first, (like, *gadgets) = self._measure(traces, wanted)
-            confirmed = first.hits
-            if confirmed.any():
-                second, _ = self._measure(traces, [])
-                confirmed = confirmed & second.hits & (np.sign(first.t) == np.sign(second.t))
+            first, (like, *gadgets) = _measure(self._acquisition, traces, wanted)
+            leaks = _confirmed_leaks(self._acquisition, traces, first)
             orders = range(2, len(self._like_points) + 1)
             higher = {order: self._test_like_points(like, order) for order in orders}
 
-        leaks = self._name(first.t[confirmed], np.flatnonzero(confirmed))
         pairs = self._test_pairs(gadgets) if gadgets else None
         return Result(traces, self._acquisition.stretches, first, leaks, higher, pairs)
-
-    def _measure(
-        self, traces: int, wanted: list[NDArray[np.intp]]
-    ) -> tuple[Test, list[NDArray[np.uint8]]]:
-        """Return the first-order test, and each trace's `wanted` points. Odd traces are fixed."""
-        inputs, length = self._acquisition.inputs, self._acquisition.flow.samples
-        batch = np.zeros((min(traces, max(2, _BATCH_BYTES // (2 * length))), length), np.int16)
-        kept = [np.zeros((traces, len(points)), np.uint8) for points in wanted]
-        test = Ttest(d=1)
-        for first in range(0, traces, len(batch)):
-            numbers = np.arange(first, min(first + len(batch), traces))
-            for number, samples in zip(numbers, batch, strict=False):
-                key = inputs.fixed_key if number % 2 else inputs.random_key()
-                self._acquisition.trace(key, samples)
-                for rows, points in zip(kept, wanted, strict=True):
-                    rows[number] = samples[points]
-            test.fit_u(batch[: len(numbers)], (numbers % 2).astype(np.uint16))
-        return _test(test.get_ttest()[0]), kept
 
     def _test_like_points(self, kept: NDArray[np.uint8], order: int) -> Test:
         """Test the centred product of like points, for each choice of `order` shares."""
@@ -110,13 +88,51 @@ class Campaign:
         sizes = [(kind, len(points)) for kind, points in self._gadgets]
         test = Test(np.concatenate(t), sum(size * (size + 1) // 2 for _, size in sizes))
         both = np.concatenate([points for _, points in self._gadgets]), np.concatenate(partners)
-        return Pairs(test, sizes, self._name(test.t[test.hits], *(p[test.hits] for p in both)))
+        return Pairs(
+            test, sizes, _name(self._acquisition, test.t[test.hits], *(p[test.hits] for p in both))
+        )
 
-    def _name(self, t: NDArray[np.float64], *points: NDArray[np.intp]) -> list[str]:
-        """Describe the worst hits, each of which has one sample in each array of `points`."""
-        sources = self._acquisition.sources[np.stack(points, axis=1)[np.argsort(-np.abs(t))]]
-        distinct = list(dict.fromkeys(map(tuple, sources.tolist())))[:_NAMED]
-        return [", with ".join(map(self._acquisition.tracer.describe, hit)) for hit in distinct]
+
+def _measure(
+    acquisition: Acquisition, traces: int, wanted: list[NDArray[np.intp]]
+) -> tuple[Test, list[NDArray[np.uint8]]]:
+    """Return the first-order test, and each trace's `wanted` points. Odd traces are fixed."""
+    inputs, length = acquisition.inputs, acquisition.flow.samples
+    batch = np.zeros((min(traces, max(2, _BATCH_BYTES // (2 * length))), length), np.int16)
+    kept = [np.zeros((traces, len(points)), np.uint8) for points in wanted]
+    test = Ttest(d=1)
+    for first in range(0, traces, len(batch)):
+        numbers = np.arange(first, min(first + len(batch), traces))
+        for number, samples in zip(numbers, batch, strict=False):
+            key = inputs.fixed_key if number % 2 else inputs.random_key()
+            acquisition.trace(key, samples)
+            for rows, points in zip(kept, wanted, strict=True):
+                rows[number] = samples[points]
+        test.fit_u(batch[: len(numbers)], (numbers % 2).astype(np.uint16))
+    return _test(test.get_ttest()[0]), kept
+
+
+def _name(acquisition: Acquisition, t: NDArray[np.float64], *points: NDArray[np.intp]) -> list[str]:
+    """Describe the worst hits, each of which has one sample in each array of `points`."""
+    sources = acquisition.sources[np.stack(points, axis=1)[np.argsort(-np.abs(t))]]
+    distinct = list(dict.fromkeys(map(tuple, sources.tolist())))[:_NAMED]
+    return [", with ".join(map(acquisition.tracer.describe, hit)) for hit in distinct]
+
+
+def _confirmed_leaks(acquisition: Acquisition, traces: int, first: Test) -> list[str]:
+    """Name the hits that as many traces again find too."""
+    confirmed = first.hits
+    if confirmed.any():
+        second, _ = _measure(acquisition, traces, [])
+        confirmed = confirmed & second.hits & (np.sign(first.t) == np.sign(second.t))
+    return _name(acquisition, first.t[confirmed], np.flatnonzero(confirmed))
+
+
+def first_order(acquisition: Acquisition, traces: int) -> tuple[Test, list[str]]:
+    """The first-order test alone, and its leaks."""
+    with Config(n_threads=1, show_progress=False).activate():
+        test, _ = _measure(acquisition, traces, [])
+        return test, _confirmed_leaks(acquisition, traces, test)
 
 
 def _test(t: NDArray[np.float64]) -> Test:
