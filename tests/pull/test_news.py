@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from etslab.host_device import Flash
+from sign_update.package.proof import Record
+from sign_update.package.recipient import Recipient
 from sign_update.status.news import parse_news
 from support.fleet import serving
 from support.fleet_site import ScriptedServer, redirect, response
@@ -126,3 +129,25 @@ def test_news_that_a_captive_portal_took_is_told_again(device, site):
         device.start(portal.port, news=True)
         assert [device.poll().result for _ in range(2)] == ["bad-response"] * 2
     assert sum("/news" in lines[0] for lines in portal.requests) == 2
+
+
+def test_each_target_is_told_with_the_budget(make_device, site, product, update):
+    device = make_device(Flash(images=2, bootloader=4096))
+    device.start(site.port, news=True)
+    site.publish(update)
+    device.poll()
+    assert [parse_news(line.split()[2][1:])[1:4] for line in site.log if "/news" in line] == [
+        ("4of4", "0", "1.0.0.0"),
+        ("4of4", "1", "0.0.0.0"),
+        ("4of4", "255", "0.0.0.0"),
+    ]
+
+
+def test_a_failed_decapsulation_shows_in_the_budget(device, product):
+    recipient = Recipient.wrap(product.device_key.public, bytes(32))._replace(wrapped_key=bytes(40))
+    record = Record(0, (bytes(32),), recipient)
+    device.upload(
+        product.draft("2.0.0").fleet_package(bytes(32), 1, record.root(), record.encode()).data
+    )
+    device.boot()
+    assert device.news().endswith("/3of4/0/1.0.0.0/refused/2.0.0.0/key-unwrap-failed/none")

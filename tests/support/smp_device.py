@@ -9,6 +9,10 @@ import struct
 
 import cbor2
 
+from sign_update.layout import area_name
+from sign_update.package.targets import BOOTLOADER
+
+SLOTS = ("primary", "secondary")
 HEADER = struct.Struct(">BBHHBB")
 IMAGE_MAGIC = 0x96F3B83D
 TRAILER_MAGIC = bytes.fromhex("77c295f360d2ef7f3552500f2cb67980")
@@ -29,6 +33,7 @@ class SmpDevice:
         self.buffer_size = 1024
         self.tells_buffer_size = True
         self.outcome_group = 69
+        self.knows_targets = True
         self.gives_news = True
         self.recovery = False
         self.button_held = False
@@ -41,11 +46,12 @@ class SmpDevice:
         self.reset_due = False
         self.received = bytearray()
         self.session = None
+        self.slot = None
 
     def restart(self):
         self.resets += 1
         self.session, self.received, self.reset_due = None, bytearray(), False
-        self.recovery = self.button_held or self.core.boot().status != "ok"
+        self.recovery = self.button_held or self.core.power_on().status != "ok"
         if not self.recovery:
             self.on_boot()
 
@@ -79,17 +85,9 @@ class SmpDevice:
         if command == SET_STATE:
             return self._set_state(request)
         if command == (0, self.outcome_group, 0):
-            action, version, error = self.core.outcome()
-            return {
-                "etsboot": 1,
-                "action": action,
-                "error": error,
-                "version": version,
-                "trial": self.core.on_trial(),
-                "limit": self.core.build.max_package,
-            }
+            return self._outcome(request.get("target", 0))
         if command == (0, self.outcome_group, 1) and self.gives_news:
-            return {"news": self.core.news()}
+            return {"news": self.core.news(request.get("target", 0))}
         if command == (0, self.outcome_group, 2):
             return self._key_piece(request["off"])
         return NOT_SUPPORTED
@@ -100,15 +98,37 @@ class SmpDevice:
             return {"error": "bad-device-key"}
         return {"alg": key.algorithm.cose, "kid": key.kid, "data": key.raw[offset : offset + 128]}
 
-    def _next_boot(self):
-        primary, secondary = (self.core.read(slot, -32) for slot in ("primary", "secondary"))
+    def _outcome(self, target):
+        action, version, error = self.core.outcome(target if self.knows_targets else 0)
+        answer = {
+            "etsboot": 1,
+            "action": action,
+            "error": error,
+            "version": version,
+            "trial": self.core.on_trial(),
+            "limit": 0 if error == "wrong-target" else self.core.build.max_package,
+        }
+        if self.knows_targets:
+            answer["target"] = target
+            if self.core.flash.bootloader:
+                answer["bootloader"] = self.core.image(BOOTLOADER)
+        return answer
+
+    def _next_boot(self, image=0):
+        primary, secondary = (self.core.read(area_name(slot, image), -32) for slot in SLOTS)
         if secondary[16:] == TRAILER_MAGIC:
             return "permanent" if secondary[8] == 1 else "test"
         unconfirmed = primary[16:] == TRAILER_MAGIC and primary[0] == 1 and primary[8] != 1
         return "revert" if unconfirmed else "same"
 
     def images(self):
-        plan = self._next_boot()
+        if self.core.flash.images == 1:
+            return self._slots_of(0)
+        numbers = range(self.core.flash.images)
+        return [{"image": image, **slot} for image in numbers for slot in self._slots_of(image)]
+
+    def _slots_of(self, image):
+        plan = self._next_boot(image)
         running = {"active": True, "confirmed": plan != "revert"}
         stored = {
             "pending": plan in ("test", "permanent"),
@@ -117,8 +137,8 @@ class SmpDevice:
         }
         offset = 0 if plan == "revert" else self.core.build.update_offset
         slots = [
-            (self.core.read("primary"), running),
-            (self.core.read("secondary", offset), stored),
+            (self.core.read(area_name("primary", image)), running),
+            (self.core.read(area_name("secondary", image), offset), stored),
         ]
         images = []
         for slot, (data, flags) in enumerate(slots):
@@ -130,13 +150,16 @@ class SmpDevice:
         return images
 
     def _set_state(self, request):
-        slots = [image["slot"] for image in self.images() if image["hash"] == request["hash"]]
-        if not slots:
+        found = next((each for each in self.images() if each["hash"] == request["hash"]), None)
+        if not found:
             return image_error(HASH_NOT_FOUND)
-        if slots[0] == 1:
-            assert self.core.request(permanent=request["confirm"]).status == "ok"
+        image = found.get("image", 0)
+        if found["slot"] == 1:
+            assert self.core.request(permanent=request["confirm"], target=image).status == "ok"
         elif request["confirm"]:
-            assert self.core.confirm().status == "ok"
+            # Zephyr writes that image's own trailer, which counts only for the first of a set.
+            if not any(self._next_boot(earlier) == "revert" for earlier in range(image)):
+                assert self.core.confirm().status == "ok"
         else:
             return image_error(TEST_OF_ACTIVE_DENIED)
         return {"images": self.images()}
@@ -145,16 +168,18 @@ class SmpDevice:
         resumed = not self.recovery and self.session and self.session["sha"] == request.get("sha")
         if request["off"] == 0 and not resumed:
             # Stock recovery would put image 0 in the primary slot.
-            assert request["image"] == (2 if self.recovery else 0)
+            assert request["image"] in ([2] if self.recovery else range(self.core.flash.images))
+            image = 0 if self.recovery else request["image"]
             assert len(request["data"]) >= 32
-            if not self.recovery and self._next_boot() != "same":
+            if not self.recovery and self._next_boot(image) != "same":
                 return image_error(NO_FREE_SLOT)
-            self.core.erase("secondary")
+            self.slot = area_name("secondary", image)
+            self.core.erase(self.slot)
             self.session, self.received = request, bytearray()
         if not self.session or request["off"] != len(self.received):
             return {"off": len(self.received)}
         offset = self.core.build.update_offset + request["off"]
-        self.core.write("secondary", offset, request["data"])
+        self.core.write(self.slot, offset, request["data"])
         self.received += request["data"]
         answer = {"off": len(self.received)}
         if len(self.received) == self.session["len"] and self.recovery:

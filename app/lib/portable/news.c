@@ -3,9 +3,6 @@
 #include <string.h>
 
 #include "ets/port.h"
-#include "store/anchors.h"
-#include "store/budget.h"
-#include "store/flash.h"
 #include "target.h"
 
 #define PREFIX "news.v1"
@@ -63,22 +60,14 @@ static char *put_hex(char *next, const uint8_t *bytes, size_t size)
     return next;
 }
 
-/* The least that any live anchor has left. Not by ets_get_anchor(), which needs a large stack. */
 static char *put_budget(char *next)
 {
-    ets_state state;
-    ets_live_anchor anchor;
-    uint32_t least = ETS_BUDGET;
+    const uint8_t left = ets_failures_left();
 
-    if (ETS_BUDGET == 0 || ets_state_load(&state) != ETS_OK) {
+    if (left == UINT8_MAX) {
         return put_word(next, "none");
     }
-    for (uint32_t place = 0; place < ETS_ANCHOR_PLACES; place++) {
-        if (ets_anchor_at(&state, place, &anchor)) {
-            least = ets_min(least, ets_budget_left(&state, place));
-        }
-    }
-    next = put_digits(put_word(next, ""), (uint8_t)least);
+    next = put_digits(put_word(next, ""), left);
     *next++ = 'o';
     *next++ = 'f';
     return put_digits(next, ETS_BUDGET);

@@ -37,12 +37,34 @@ static bool put_text(zcbor_state_t *out, const char *key, const char *text)
            zcbor_tstr_encode_ptr(out, text, strlen(text));
 }
 
+/* The request is an empty map for the application. */
+static uint32_t asked_target(struct smp_streamer *streamer)
+{
+    zcbor_state_t *in = streamer->reader->zs;
+    uint32_t target;
+
+    return zcbor_map_start_decode(in) && zcbor_tstr_expect_lit(in, "target") &&
+                   zcbor_uint32_decode(in, &target)
+               ? target
+               : 0;
+}
+
+static bool put_bootloader(zcbor_state_t *out)
+{
+    char text[ETS_VERSION_TEXT_SIZE];
+    ets_version version;
+
+    return ets_bootloader_version(&version) != ETS_OK ||
+           put_text(out, "bootloader", ets_version_text(text, &version));
+}
+
 static int read_outcome(struct smp_streamer *streamer)
 {
     zcbor_state_t *out = streamer->writer->zs;
     char version[ETS_VERSION_TEXT_SIZE];
     ets_outcome outcome;
-    const ets_status status = ets_last_outcome(&outcome);
+    const uint32_t target = asked_target(streamer);
+    const ets_status status = ets_last_outcome_of(target, &outcome);
 
     if (status != ETS_OK) {
         outcome = (ets_outcome){.action = ETS_ACTION_NONE, .error = status};
@@ -53,7 +75,8 @@ static int read_outcome(struct smp_streamer *streamer)
         put_text(out, "error", ets_status_name(outcome.error)) &&
         put_text(out, "version", ets_version_text(version, &outcome.version)) &&
         zcbor_tstr_put_lit(out, "trial") && zcbor_bool_put(out, ets_on_trial()) &&
-        zcbor_tstr_put_lit(out, "limit") && zcbor_uint32_put(out, ets_update_limit());
+        zcbor_tstr_put_lit(out, "limit") && zcbor_uint32_put(out, ets_update_limit_of(target)) &&
+        zcbor_tstr_put_lit(out, "target") && zcbor_uint32_put(out, target) && put_bootloader(out);
     return written ? MGMT_ERR_EOK : MGMT_ERR_EMSGSIZE;
 }
 
@@ -62,8 +85,8 @@ static int read_news(struct smp_streamer *streamer)
 {
     char text[ETS_NEWS_SIZE];
 
-    return put_text(streamer->writer->zs, "news", ets_news_of_outcome(text, 0)) ? MGMT_ERR_EOK
-                                                                                : MGMT_ERR_EMSGSIZE;
+    ets_news_of_outcome(text, asked_target(streamer));
+    return put_text(streamer->writer->zs, "news", text) ? MGMT_ERR_EOK : MGMT_ERR_EMSGSIZE;
 }
 #endif
 
@@ -101,17 +124,17 @@ static k_timepoint_t uploading_until;
 
 /* Zephyr stores an upload one of the driver's pages into the slot. For an external flash, their
  * size is often an option, which may differ from the bootloader's. */
-static bool lands_in_place(int slot)
+static bool lands_in_place(int slot, uint32_t image)
 {
     struct flash_sector first = {0};
     uint32_t count = 1;
 
     (void)flash_area_get_sectors(slot, &count, &first); /* complains that there are more */
-    if (ETS_OVERWRITE || first.fs_size == ets_update_offset()) {
+    if (ETS_OVERWRITE || first.fs_size == ets_update_offset_of(image)) {
         return true;
     }
     LOG_ERR("the secondary slot's driver has pages of %zu bytes, not %u", first.fs_size,
-            ets_update_offset());
+            ets_update_offset_of(image));
     return false;
 }
 
@@ -119,14 +142,16 @@ static enum mgmt_cb_return check_chunk(uint32_t event, enum mgmt_cb_return previ
                                        uint16_t *group, bool *abort_more, void *data, size_t size)
 {
     const struct img_mgmt_upload_check *check = data;
+    /* Only an upload's first chunk names the image. */
+    const uint32_t image = ets_has_target(check->req->image) ? check->req->image : 0;
     bool busy = false;
 
     /* Zephyr compares with the whole slot, and would find out only at the end. */
-    if (check->action->size > ets_update_limit()) {
+    if (check->req->off == 0 && check->action->size > ets_update_limit_of(image)) {
         *error = MGMT_ERR_ENOMEM; /* with an error of the group, it would send an offset too */
         return MGMT_CB_ERROR_RC;
     }
-    if (check->req->off == 0 && !lands_in_place(check->action->area_id)) {
+    if (check->req->off == 0 && !lands_in_place(check->action->area_id, image)) {
         *error = MGMT_ERR_EBADSTATE;
         return MGMT_CB_ERROR_RC;
     }

@@ -1,7 +1,6 @@
 """`sign-update upload`."""
 
 import asyncio
-import dataclasses
 import json
 import re
 from pathlib import Path
@@ -14,6 +13,7 @@ from sign_update.cli.options import warn
 from sign_update.errors import PackageError, SignUpdateError, import_extra
 from sign_update.keys import PublicKey
 from sign_update.package import Package, read_package
+from sign_update.package.targets import BOOTLOADER, target_name
 from sign_update.progress import Progress
 from sign_update.smp import endpoints
 from sign_update.smp.outcome import Outcome
@@ -84,6 +84,21 @@ async def _public_key(server: "Server") -> PublicKey:
         await server.link.close()
 
 
+def _read_set(paths: tuple[str, ...]) -> dict[int, Package]:
+    """By target."""
+    packages: dict[int, Package] = {}
+    for path in paths:
+        package = _read(path)
+        target = package.manifest.target
+        if target in packages:
+            other = paths[list(packages).index(target)]
+            raise SignUpdateError(f"{other} and {path} are both for {target_name(target)}")
+        packages[target] = package
+    if BOOTLOADER in packages and len(packages) > 1:
+        raise SignUpdateError("a bootloader is installed alone: upload it before or after the rest")
+    return packages
+
+
 @click.command("upload", context_settings={"show_default": True})
 @click.option("--serial", metavar="PORT", help="A serial port, such as /dev/ttyACM0 or COM3.")
 @click.option(
@@ -120,7 +135,7 @@ async def _public_key(server: "Server") -> PublicKey:
 @enrolment_options("--serial-number")
 @click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON.")
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
-@click.argument("path", metavar="[PACKAGE]", required=False)
+@click.argument("paths", metavar="[PACKAGE]...", nargs=-1)
 def command(
     serial: str | None,
     baud: int,
@@ -142,12 +157,13 @@ def command(
     re_enrol: bool,
     as_json: bool,
     quiet: bool,
-    path: str | None,
+    paths: tuple[str, ...],
 ) -> None:
     """Send a package to a device over SMP.
 
     Restarts the device, and reports whether the update is on trial, confirmed, reverted or
     refused. The device may be running its application or MCUboot's serial recovery.
+    Packages for several images are installed as one set.
 
     --enrol first asks the application for the key that the device has made, and needs no PACKAGE.
 
@@ -161,9 +177,9 @@ def command(
             "--confirm ends a trial: it cannot go with --permanent or --no-reset"
         )
     enrolment = Enrolment.of(enrol, serial_number, group, re_enrol)
-    if path is None and not enrolment:
+    if not paths and not enrolment:
         raise click.UsageError("Missing argument 'PACKAGE'.")
-    package = None if path is None else _read(path)
+    packages = _read_set(paths)
     import_extra("smpclient", "device")
     from sign_update.smp.link import Link
     from sign_update.smp.server import Server
@@ -172,23 +188,25 @@ def command(
     if enrolment:
         key = asyncio.run(_public_key(Server(Link(endpoint, timeout), outcome_group, buffer_size)))
         click.echo(enrolment.enrol(key), err=as_json)
-        if as_json and package is None:
+        if as_json and not packages:
             click.echo(json.dumps({"serial": enrolment.serial, "kid": key.kid.hex()}))
-    if package is None:
+    if not packages:
         return
     plan = Plan(permanent, confirm, not no_reset, recovery, wait, watch, news=bool(log))
     server = Server(Link(endpoint, timeout), outcome_group, buffer_size)
-    updater = Updater(server, package, plan, Progress(quiet=quiet))
+    updater = Updater(server, list(packages.values()), plan, Progress(quiet=quiet))
     with appending(log) as append:
-        result = asyncio.run(updater.run())
-        if log and result.outcome != Outcome.PENDING:
-            if news := news_of_upload(updater.news, result, package):
+        results = asyncio.run(updater.run())
+        for result in results:
+            if not log or result.outcome == Outcome.PENDING:
+                continue
+            told = updater.news.get(result.target)
+            if news := news_of_upload(told, result, packages[result.target]):
                 append("-", f"GET /{news} SMP", 200)
             else:
                 warn(f"nothing was added to {log}: the device gives no news")
-    if as_json:
-        click.echo(json.dumps(dataclasses.asdict(result)))
-    if result.failed:
-        raise SignUpdateError(str(result))
-    if not as_json:
-        click.echo(result)
+    for result in results:
+        if as_json or not result.failed:
+            click.echo(json.dumps(result.fields()) if as_json else result)
+    if failed := [str(result) for result in results if result.failed]:
+        raise SignUpdateError(". ".join(failed))

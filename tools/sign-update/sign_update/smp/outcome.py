@@ -1,7 +1,9 @@
 """What became of an update, for scripts and in words."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
+
+from sign_update.package.targets import APPLICATION, labelled
 
 
 class Outcome(StrEnum):
@@ -26,6 +28,7 @@ _CAUSES = {
     "not-encrypted": "the device takes only encrypted updates",
     "rollback": "it is older than a release that the device confirmed",
     "too-large": "it does not fit the device's slots",
+    "other-image-failed": "another package of the set failed",
     "not-confirmed": "the device restarted before it was confirmed",
 }
 
@@ -38,9 +41,17 @@ class Result:
     version: str
     """The package's."""
     running: str | None
-    """None while the device is in recovery."""
+    """None while the device is in recovery, or lacks this image."""
     error: str | None = None
     """A name from ets/status.h, if the device gave one."""
+    target: int = APPLICATION
+    """`running` is this target's version."""
+
+    def fields(self) -> dict[str, object]:
+        fields = asdict(self)
+        if self.target == APPLICATION:
+            del fields["target"]
+        return fields
 
     @property
     def failed(self) -> bool:
@@ -51,6 +62,8 @@ class Result:
         if self.error in _CAUSES:
             why = f": {_CAUSES[self.error]} ({self.error})"
         now = f"the device runs {self.running}" if self.running else "the device is in recovery"
+        if not self.running and self.target != APPLICATION:
+            now = "the device has none"
         text = {
             Outcome.PENDING: "is stored, and will be checked and installed at the next reset.",
             Outcome.ON_TRIAL: "is installed and on trial: a reset reverts it unless it is "
@@ -62,4 +75,4 @@ class Result:
             Outcome.NOT_INSTALLED: f"was refused or reverted; {now} and gives no reason "
             "(the bootloader's log has it)",
         }
-        return f"{self.version} {text[self.outcome]}"
+        return f"{labelled(self.version, self.target)} {text[self.outcome]}"

@@ -4,12 +4,15 @@ import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from smp.header import OP
 
 from sign_update.algorithms import by_cose
 from sign_update.errors import SignUpdateError
 from sign_update.keys import PublicKey
+from sign_update.layout.model import MAX_IMAGES
+from sign_update.package.targets import APPLICATION
 from sign_update.smp.link import Command, Link, Message, RejectionError, SilenceError, printable
 
 _ECHO_CONTROL = Command("control its echo", OP.WRITE, 0, 1)
@@ -20,9 +23,8 @@ _MARK = Command("mark the update for install", OP.WRITE, 1, 0)
 _CONFIRM = Command("confirm the update", OP.WRITE, 1, 0)
 _UPLOAD = Command("take the upload", OP.WRITE, 1, 1)
 
-# To an application, image 0 is the update. To stock recovery it is the primary slot, and 2 is
-# the secondary.
-_APPLICATION_IMAGE = 0
+# To an application, a number names an image, whose secondary slot takes the update. To stock
+# recovery, 0 is the primary slot and 2 is the secondary.
 _RECOVERY_IMAGE = 2
 _RECOVERY_BUFFER = 512  # half of MCUboot's default, which it does not tell
 
@@ -42,6 +44,15 @@ class Slot:
     permanent: bool
 
 
+class Slots(NamedTuple):
+    running: Slot | None
+    stored: Slot | None
+
+    @property
+    def pending(self) -> Slot | None:
+        return self.stored if self.stored and self.stored.pending else None
+
+
 @dataclass(frozen=True)
 class Status:
     """The answer of etsboot's own group: ets_last_outcome(), and what limits the next update."""
@@ -51,6 +62,8 @@ class Status:
     version: str
     trial: bool
     limit: int | None
+    bootloader: str | None
+    """Its version, if it can replace itself."""
 
 
 class Server:
@@ -65,26 +78,26 @@ class Server:
         """Recovery acknowledges this command and does nothing. Zephyr does not have it."""
         return await self._optional(_ECHO_CONTROL, {"echo": 0}, tries) is not None
 
-    async def slots(self) -> tuple[Slot, Slot | None]:
-        """An application's running image, and what its secondary slot holds."""
+    async def slots(self) -> list[Slots]:
+        """For each image that a device can have. The application's, the first, is running."""
         images = (await self.link.ask(_LIST, {})).get("images")
-        entries = [
-            entry
-            for entry in (images if isinstance(images, list) else ())
-            if isinstance(entry, dict) and entry.get("image", 0) == 0
-        ]
-        primary, secondary = (
-            next((_slot(entry) for entry in entries if entry.get("slot") == number), None)
-            for number in (0, 1)
-        )
-        if primary is None:
-            raise SignUpdateError(f"{self.link.endpoint} lists no running image")
-        return primary, secondary
+        entries = [e for e in (images if isinstance(images, list) else ()) if isinstance(e, dict)]
 
-    async def status(self) -> Status | None:
-        """None if the application lacks the group, or uses its number for something else."""
-        answer = await self._optional(self._status, {})
-        if answer is None or "etsboot" not in answer:
+        def find(image: int, slot: int) -> Slot | None:
+            found = (e for e in entries if (e.get("image", 0), e.get("slot")) == (image, slot))
+            return next(map(_slot, found), None)
+
+        if find(APPLICATION, 0) is None:
+            raise SignUpdateError(f"{self.link.endpoint} lists no running image")
+        return [Slots(find(image, 0), find(image, 1)) for image in range(MAX_IMAGES)]
+
+    async def status(self, target: int = APPLICATION) -> Status | None:
+        """None if the application lacks the group, or uses its number for something else.
+
+        Also if it is from before there were targets, and answers about the wrong one.
+        """
+        answer = await self._optional(self._status, _about(target))
+        if answer is None or "etsboot" not in answer or answer.get("target", APPLICATION) != target:
             return None
         limit = answer.get("limit")
         return Status(
@@ -93,13 +106,14 @@ class Server:
             version=printable(answer.get("version")),
             trial=answer.get("trial") is True,
             limit=limit if isinstance(limit, int) and 0 < limit < 1 << 32 else None,
+            bootloader=printable(answer["bootloader"]) if "bootloader" in answer else None,
         )
 
-    async def news(self) -> str | None:
+    async def news(self, target: int) -> str | None:
         """The line of ets/news.h, unchecked. None from an application that does not give it."""
-        if await self.status() is None:
+        if await self.status(target) is None:
             return None  # Command 1 of someone else's group could do anything.
-        text = (await self._optional(self._news, {}) or {}).get("news")
+        text = (await self._optional(self._news, _about(target)) or {}).get("news")
         return text if isinstance(text, str) else None
 
     async def public_key(self) -> PublicKey:
@@ -125,14 +139,16 @@ class Server:
             raise SignUpdateError("the device's public key does not match its kid: run again")
         return key
 
-    async def upload(self, data: bytes, recovery: bool, advance: Callable[[int], None]) -> None:
+    async def upload(
+        self, data: bytes, image: int, recovery: bool, advance: Callable[[int], None]
+    ) -> None:
         """Store `data` in the secondary slot. The server says where to go on, so it can resume."""
         await self._learn_buffer_size(recovery)
         offset = setbacks = 0
         while offset < len(data):
             try:
                 if offset == 0:
-                    answer = await self._first_piece(data, recovery)
+                    answer = await self._first_piece(data, image, recovery)
                 else:
                     answer = await self.link.ask(_UPLOAD, self._piece({"off": offset}, data))
             except SilenceError as error:
@@ -166,11 +182,11 @@ class Server:
             await self.link.close()
         return True
 
-    async def _first_piece(self, data: bytes, recovery: bool) -> Message:
+    async def _first_piece(self, data: bytes, image: int, recovery: bool) -> Message:
         # Only this piece names the slot, and a device that restarted may have changed modes.
         request: Message = {
             "off": 0,
-            "image": _RECOVERY_IMAGE if recovery else _APPLICATION_IMAGE,
+            "image": _RECOVERY_IMAGE if recovery else image,
             "len": len(data),
             "sha": hashlib.sha256(data).digest(),
         }
@@ -209,6 +225,10 @@ class Server:
             return await self.link.ask(command, request, tries=tries)
         except RejectionError:
             return None
+
+
+def _about(target: int) -> Message:
+    return {} if target == APPLICATION else {"target": target}
 
 
 def _slot(entry: Message) -> Slot:
