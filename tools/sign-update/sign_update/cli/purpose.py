@@ -76,8 +76,6 @@ def check_authority(plan: ReleasePlan, product: Product) -> None:
     if plan.add and gate.features is not None:
         gate.features.check_adds()
     if not (roster := gate.roster):
-        if plan.target == BOOTLOADER:
-            note("devices take a bootloader only from the last post-quantum key that they trust.")
         return
     signed = roster.places(public_half(signer).kid for signer in plan.signers)
     if plan.target == BOOTLOADER:

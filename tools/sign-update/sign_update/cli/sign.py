@@ -246,7 +246,7 @@ def command(
         click.echo("\n".join(payloads.sizes(plan)), err=piped)
     if cannot_start:
         warn(cannot_start)
-    _remark(plan)
+    _remark(plan, product)
 
 
 def _check_folder_options(audience: str | None, payloads: Payloads, outfile: str) -> None:
@@ -301,7 +301,7 @@ def _check_against_description(
             warn(f"devices with the factory image of {product.settings.path} refuse it: {error}")
 
 
-def _remark(plan: ReleasePlan) -> None:
+def _remark(plan: ReleasePlan, product: Product) -> None:
     for region in plan.firmware.dropped:
         warn(f"left out the data from {region.start:#010x} to {region.stop - 1:#010x}")
     if plan.revoke:
@@ -309,6 +309,8 @@ def _remark(plan: ReleasePlan) -> None:
             "raise the version even if the firmware is the same, since SMP tells images apart by "
             "digest. The revocation holds once a device confirms this release."
         )
+    if plan.target == BOOTLOADER and not product.policy:
+        note("devices take a bootloader only from the last post-quantum key that they trust.")
     if plan.add:
         note("an added key can sign once a device confirms this release.")
     for signer in plan.signers:
