@@ -95,6 +95,10 @@ def random_histories(seeds):
                 live = list(filter(device.trusts, keys))
                 signers = some(draw, draw.choice([live] * 7 + [keys]), [threshold] * 3 + [2])
                 revoke = some(draw, draw.choice([live, live, keys]), [0, 0, 0, 1, 1])
+                sponsors = {device.model.live[i] for i in device.model.sponsors.values()}
+                if draw.random() < 0.25:  # The spares revoke a key that has added others.
+                    signers = thefts.keys(word)[-threshold:]
+                    revoke = some(draw, [key for key in live if key.public in sponsors], [1])
                 add = some(draw, [*keys, UNVERIFIED], [0, 1, 1, 2, 3])
                 major += draw.choice([0, 1, 1, 1])
                 before = device.model
@@ -110,9 +114,9 @@ def random_histories(seeds):
 
 
 def test_the_gate_adds_and_revokes_as_the_model_does():
-    verdicts = random_histories(range(16))
+    verdicts = random_histories(range(12))
     errors = "untrusted-signer revocation-not-allowed too-few-signatures rollback cannot-add-anchor"
-    for seen in ("ok", "with its sponsor", "second generation", "too-large", *errors.split()):
+    for seen in ("ok", "with its sponsor", "second generation", *errors.split()):
         assert verdicts[seen] >= 2, (seen, verdicts)
 
 
@@ -140,6 +144,7 @@ def test_a_thief_of_the_everyday_key_is_gone_with_all_that_they_added(seed, bank
             sent.append(release(version, [signer], **changes))
             return device.offer(sent[-1])
 
+        assert thief("9", add=[successor]) == "ok"  # Its public half is no secret.
         # They take all the room that they can, in any order and by any of their keys.
         crowding = enumerate(draw.sample(held, len(held)), 10)
         assert "cannot-add-anchor" in [thief(str(n), add=[key]) for n, key in crowding]

@@ -53,7 +53,9 @@ class KeyedProduct:
         cls, *signatures: str, kem: str = "ml-kem-768", threshold: int = 1, format: int = 1
     ) -> "KeyedProduct":
         device_key = None if kem == "none" else generate_key(kem)
-        return cls([generate_key(name) for name in signatures], device_key, threshold, format=format)
+        return cls(
+            [generate_key(name) for name in signatures], device_key, threshold, format=format
+        )
 
     @property
     def identity(self) -> Identity:

@@ -125,7 +125,7 @@ class Roster:
     ) -> "Roster":
         """The anchors once a release is confirmed. Raises PackageError if it cannot add its own."""
         roster = replace(self, history=self.history.after(sequence, *tally))
-        known = {key.kid for key in (*self.policy.anchors, *self.live.values())}
+        known = {key.kid for key in (*self.policy.anchors, *roster.live.values())}
         new = [anchor for anchor in adding if anchor.kid not in known]
         if not new:
             return roster
