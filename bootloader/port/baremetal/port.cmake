@@ -38,6 +38,10 @@ if(board_locks_state)
 endif()
 ets_more_areas(${board_has_stage0} ${board_images})
 
+# At -Os these passes of GCC make the core larger, and no quicker.
+target_compile_options(ets_core PRIVATE "$<$<COMPILE_LANG_AND_ID:C,GNU>:-fno-caller-saves;\
+-fno-move-loop-invariants;-fno-tree-dominator-opts>")
+
 add_library(ets_board OBJECT)
 ets_sources(ets_board ${board_drivers}
   "${ETS_PORT_DIR}/console.c" "${ETS_PORT_DIR}/flash.c" "${ETS_CPU_DIR}/reset_chip.c")

@@ -86,7 +86,7 @@ class Decapsulator(ElfRunner):
         give_key = _GIVE_KEY_ARMV6 if self.cpu == "cortex-m0plus" else _GIVE_KEY
         self.patch("ets_port_key", give_key)
         if "ets_own_key_find" in self.symbols.addresses:
-            # It asks the identity's version, which is 1 for a provisioned key, as the key area's is.
+            # It wants the version of a provisioned key's identity: 1, as the key area's is.
             self.patch("ets_port_identity", give_key)
         if "ets_port_hide_key" in self.symbols.addresses:  # release 0.1.0 has none
             self.patch("ets_port_hide_key")
