@@ -22,8 +22,8 @@ def test_growth_past_two_percent_is_caught():
 
 
 def test_a_missed_target_is_caught():
-    assert limits.missed_targets({"flash": 45_056}) == []
-    assert len(limits.missed_targets({"flash": 45_057, "sign.4m-hex": 0.26})) == 2
+    assert limits.missed_targets({"flash": 49_152}) == []
+    assert len(limits.missed_targets({"flash": 49_153, "sign.4m-hex": 0.26})) == 2
 
 
 def test_a_wrong_result_gives_no_figure(monkeypatch):

@@ -13,6 +13,8 @@ from sign_update.sim.session import power_up
 
 _BODY_SIZE = 262_144
 _HEADER_SIZE = 0x200
+_DELTA_SIZE = 1024
+_VOUCHER = 160 + 4  # its number, in a state area as provisioned
 _VID, _CID = "example.com", "sensor"
 _COMPACT = "nrf52840dk-compact"
 SMALLEST: dict[str, str | int] = {
@@ -44,7 +46,7 @@ class _Product:
         )
         self.peak_stack = 0
 
-    def device(self, prepared: int = 0) -> Machine:
+    def device(self, prepared: int = 0, *, voucher: bool = True) -> Machine:
         image = api.provision(
             self._board,
             self._bootloader,
@@ -56,6 +58,8 @@ class _Product:
             prepared=prepared,
         )
         machine = Machine(self._board, image)
+        if not voucher:  # as on a board that cannot lock its state area
+            machine.flash.overwrite(self._board.areas["state"].address + _VOUCHER, bytes(4))
         addresses = self.symbols.addresses
         machine.measure_stack(addresses["main"], addresses["ets_bss_end"])
         return machine
@@ -75,10 +79,16 @@ class _Product:
         self.peak_stack = max(self.peak_stack, machine.peak_stack)
         return report.instructions
 
+    def install_a_delta(self, machine: Machine) -> None:
+        self._new = self._old[:-_DELTA_SIZE] + self._new[-_DELTA_SIZE:]
+        self.boot(machine, "installed", delta_from=self._old)
+
 
 def _measure_default(results: Results, *, profile: bool) -> None:
     product = _Product(board="nrf52840dk")
-    results.figures["boot-prepared.256k"] = product.boot(product.device(prepared=1), "none")
+    for name, prepared in ("boot-verified", 0), ("boot-prepared", 1):
+        machine = product.device(prepared, voucher=False)
+        results.figures[f"{name}.256k"] = product.boot(machine, "none")
 
     machine = product.device()
     profiler = Profiler(machine.uc, product.symbols) if profile else None
@@ -89,12 +99,14 @@ def _measure_default(results: Results, *, profile: bool) -> None:
         ("update-format-2", "installed", 2),
         ("revert-format-2", "reverted", 0),
     ]:
+        erased = len(machine.flash.erases)
         results.figures[f"{name}.256k"] = product.boot(machine, action, format=package_format)
         if action == "installed":
-            results.figures[f"erases.{name}.256k"] = len(machine.flash.erases)
+            results.figures[f"erases.{name}.256k"] = len(machine.flash.erases) - erased
         if profiler:
             results.profiles[f"{name}.256k"] = profiler.take()
 
+    product.install_a_delta(machine)  # for its stack
     flash, static_ram = flash_and_static_ram(product.elf)
     results.figures |= {"flash": flash, "ram": static_ram + product.peak_stack}
 

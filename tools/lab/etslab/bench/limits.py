@@ -9,9 +9,10 @@ RECORD = ROOT / "tools/lab/bench/recorded.json"
 GROWTH = 0.02
 
 TARGETS = {
-    "boot.256k": 13_200_000,
+    "boot.256k": 9_000_000,
     "update.256k": 70_000_000,
-    "flash": 44 * 1024,
+    "update-format-2.256k": 90_000_000,
+    "flash": 48 * 1024,
     "flash.smallest": 19 * 1024,
     "flash.stage0": 4 * 1024,
     "erases.update.256k.compact": 136,

@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 
 from etslab.bench import peers
-from etslab.bench.limits import TARGETS
 from etslab.bench.results import Figures
 from etslab.build import ROOT
 
@@ -20,18 +19,21 @@ def _bootloader(figures: Figures) -> Table:
     rows = [
         ("boot.256k", 15_570_798, 34_504_936, 28_082_659),
         ("update.256k", 120_017_098, 506_163_797, 428_991_952),
+        ("update-format-2.256k", 120_017_098, 506_163_797, 428_991_952),
         ("flash", 49_364, 29_352, 37_980),
         ("ram", 37_504, 16_640, 37_632),
         ("erases.update.256k", 132, 132, 132),
         ("revert.256k", None, None, None),
+        ("revert-format-2.256k", None, None, None),
+        ("boot-verified.256k", None, None, None),
         ("boot-prepared.256k", None, None, None),
         ("erases.update.256k.compact", 132, 132, 132),
         ("flash.smallest", None, None, None),
         ("boot.256k.smallest", None, None, None),
     ]
     return [
-        ("Figure", "etsboot", "Target", "MCUboot, Ed25519", "P-256, TinyCrypt", "RSA-2048"),
-        *((f"`{name}`", figures[name], TARGETS.get(name), *theirs) for name, *theirs in rows),
+        ("Figure", "etsboot", "MCUboot, Ed25519", "P-256, TinyCrypt", "RSA-2048"),
+        *((f"`{name}`", figures[name], *theirs) for name, *theirs in rows),
     ]
 
 
@@ -110,10 +112,10 @@ def _ets(figures: Figures) -> Table:
 def _signing(figures: Figures) -> Table:
     def row(label: str, name: str) -> tuple[str, ...]:
         times = (f"{figures[f'{name}.{key}']:,.0f} ms" for key in ("ms", "imgtool-ms"))
-        return label, *times, f"{figures[name]:.2f}", f"{TARGETS[name]:.2f}"
+        return label, *times, f"{figures[name]:.2f}"
 
     return [
-        ("Input", "`sign-update`", "imgtool 2.5.0", "Ratio", "Target"),
+        ("Input", "`sign-update`", "imgtool 2.5.0", "Ratio"),
         row("256 KiB binary", "sign.256k-bin"),
         row("4 MiB Intel HEX", "sign.4m-hex"),
     ]
