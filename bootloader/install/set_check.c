@@ -1,16 +1,10 @@
 /* A set's gate: each package, and the dependencies among the images as they will be. */
+#include "gate/needs.h"
 #include "install/admit.h"
 #include "install/primary.h"
 #include "install/set.h"
 #include "store/flash.h"
 #include "store/trailer.h"
-
-/* An image as it will be once the set is installed. */
-typedef struct {
-    ets_anchor_set signers; /* none if the image is absent */
-    ets_version version;
-    ets_needs needs;
-} future_image;
 
 /* Not inlined, so that the package is off the stack while a primary slot is checked. */
 __attribute__((noinline)) static ets_status gate_member(ets_job *job, ets_version *claim)
@@ -28,7 +22,7 @@ __attribute__((noinline)) static ets_status gate_member(ets_job *job, ets_versio
     return ets_is_bootloader(&job->update.findings.fields) ? ETS_ERR_TARGET : ETS_OK;
 }
 
-static ets_status describe(ets_set *set, uint32_t image, bool member, future_image *future,
+static ets_status describe(ets_set *set, uint32_t image, bool member, ets_future_image *future,
                            ets_version *claim)
 {
     ets_job *job = set->job;
@@ -40,20 +34,15 @@ static ets_status describe(ets_set *set, uint32_t image, bool member, future_ima
     } else if (job->primary_status != ETS_OK) {
         return ETS_OK;
     }
-    *future = (future_image){findings->standing.signers, findings->fields.header.version,
-                             findings->fields.needs};
+    *future = (ets_future_image){findings->standing.signers, findings->fields.header.version,
+                                 findings->fields.needs};
     return ETS_OK;
-}
-
-static bool meets(const future_image *image, const ets_version *least)
-{
-    return image->signers != 0 && ets_version_order(&image->version) >= ets_version_order(least);
 }
 
 ets_status ets_set_check(ets_set *set, ets_image_set members, uint32_t *culprit,
                          ets_version versions[ETS_IMAGES])
 {
-    future_image images[ETS_IMAGES] = {0};
+    ets_future_image images[ETS_IMAGES] = {0};
     ets_anchor_set revokes = 0;
     ets_status first_error = ETS_OK;
 
@@ -72,18 +61,5 @@ ets_status ets_set_check(ets_set *set, ets_image_set members, uint32_t *culprit,
         images[image].signers &= ~revokes;
     }
     ETS_TRY(first_error);
-
-    for (uint32_t pair = 0; pair < ETS_IMAGES * ETS_IMAGES; pair++) {
-        const uint32_t image = pair / ETS_IMAGES;
-        const uint32_t other = pair % ETS_IMAGES;
-        const ets_needs *needs = &images[image].needs;
-
-        /* What is amiss between two images that stay is not this set's doing. */
-        if ((ets_has(members, image) || (ets_has(members, other) && images[image].signers != 0)) &&
-            ets_has(needs->images, other) && !meets(&images[other], &needs->least[other])) {
-            *culprit = ets_has(members, image) ? image : other;
-            return ETS_ERR_DEPENDENCY;
-        }
-    }
-    return ETS_OK;
+    return ets_check_needs(images, members, culprit);
 }

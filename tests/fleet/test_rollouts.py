@@ -169,7 +169,7 @@ def test_the_list(release, packed):
     assert [(each["offered"], each["devices"]) for each in listed] == [(4, 40), (41, 41)]
 
 
-@pytest.mark.parametrize(("offset", "value"), [(0, 0x71), (2, 1), (4, 1), (5, 1)])
+@pytest.mark.parametrize(("offset", "value"), [(0, 0x71), (2, 1), (4, 4)])
 def test_an_offer_of_a_later_kind_is_never_withdrawn_unawares(offset, value):
     run("publish --packed release site")
     index = bytearray(Path("site/index.v2").read_bytes())

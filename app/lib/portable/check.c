@@ -179,6 +179,7 @@ bool ets_error_is_foreseeable(ets_status error)
     case ETS_ERR_FLEET_PROOF:
     case ETS_ERR_BASE:
     case ETS_ERR_TARGET:
+    case ETS_ERR_DEPENDENCY:
     case ETS_ERR_NEW_ANCHOR:
     case ETS_ERR_NOT_ROOT:
         return true;

@@ -2,17 +2,22 @@
  * only stop a download, as any server can. */
 #include <string.h>
 
-#include "ets/config.h"
 #include "ets/port.h"
-#include "index.h"
 #include "steps.h"
 
-/* Makes `offer` the release in hand, if it is for this device. */
-static ets_http_result take_offer(ets_poll *poll, const ets_pull_offer *offer)
+bool ets_poll_read_index(ets_poll *poll, ets_index *index)
+{
+    const ets_http_result result = ets_index_read(&poll->http, index);
+    if (result != ETS_HTTP_OK) {
+        return ets_poll_stop_for_http(poll, result);
+    }
+    return !index->too_new || ets_poll_stop(poll, ETS_PULL_REFUSED, ETS_ERR_TOO_NEW);
+}
+
+ets_http_result ets_poll_take_in_hand(ets_poll *poll, const ets_pull_offer *offer)
 {
     ets_pull *pull = poll->pull;
-    const bool in_hand = memcmp(offer, &pull->offer, sizeof *offer) == 0;
-    if (in_hand && pull->has_record) {
+    if (pull->has_record && memcmp(offer, &pull->offer, sizeof *offer) == 0) {
         return ETS_HTTP_OK;
     }
     if (offer->record_size != 0) {
@@ -24,34 +29,62 @@ static ets_http_result take_offer(ets_poll *poll, const ets_pull_offer *offer)
             return result;
         }
     }
-    if (!in_hand) {
-        ets_forget_release(pull);
-        pull->offer = *offer;
-    }
+    pull->offer = *offer;
     pull->has_record = true;
     pull->checked = false;
     return ETS_HTTP_OK;
 }
 
-static uint64_t version_order(ets_version version)
+/* ETS_HTTP_MISSING if the release was not made for this device. The members of a set are made for
+ * the same devices, so we ask about only one. */
+static ets_http_result ask_about(ets_poll *poll, const ets_index_entry *entry)
 {
-    return (uint64_t)version.major << 56 | (uint64_t)version.minor << 48 |
-           (uint64_t)version.revision << 32 | version.build;
+    const ets_pull_offer *offer = &entry->offer;
+    ets_pull_history *history = ets_history_of(poll->pull, offer->target);
+    const bool seen = memcmp(history->id, offer->id, sizeof offer->id) == 0;
+    const bool in_set = ETS_IMAGES > 1 && entry->set != 0;
+    ets_http_result result = ETS_HTTP_OK;
+
+    if (in_set && ets_set_is_listed(&poll->other_sets, entry->set)) {
+        return ETS_HTTP_MISSING;
+    }
+    if (!(seen && history->is_ours) &&
+        !(in_set && ets_set_is_listed(&poll->our_sets, entry->set))) {
+        result = ets_poll_take_in_hand(poll, offer);
+    }
+    if (in_set && (result == ETS_HTTP_OK || result == ETS_HTTP_MISSING)) {
+        ets_list_set(result == ETS_HTTP_OK ? &poll->our_sets : &poll->other_sets, entry->set);
+    }
+    if (result == ETS_HTTP_OK) {
+        if (!seen) {
+            *history = (ets_pull_history){.hesitated = history->hesitated, .refusal = ETS_OK};
+            memcpy(history->id, offer->id, sizeof offer->id);
+        }
+        history->is_ours = true;
+    }
+    return result;
 }
 
 static uint64_t version_of(const uint8_t header[ETS_PULL_HEADER_SIZE])
 {
-    return version_order(ets_header_version(header));
+    return ets_version_number(ets_header_version(header));
 }
 
 /* The same firmware has another digest in another format, so that offer counts too. */
 static bool is_running(const ets_index *index, const ets_pull_offer *offer)
 {
-    for (const ets_pull_offer *other = index->offers; other < index->offers + index->count;
-         other++) {
-        const bool twin = version_of(other->header) == version_of(offer->header) &&
+    if (ETS_SELF_UPDATE && offer->target == ETS_TARGET_BOOTLOADER) {
+        /* Its digest is not kept. A device may have been made with a later one than is offered. */
+        ets_version running;
+        return ets_bootloader_version(&running) == ETS_OK &&
+               ets_version_number(running) >= version_of(offer->header);
+    }
+    for (uint32_t i = 0; i < index->count; i++) {
+        const ets_pull_offer *other = &index->entries[i].offer;
+        const bool twin = other->target == offer->target &&
+                          version_of(other->header) == version_of(offer->header) &&
                           ets_site_format(other->header) != ets_site_format(offer->header);
-        if ((other == offer || twin) && ets_is_running(other->image_digest)) {
+        if ((other == offer || twin) && ets_is_running_as(other->target, other->image_digest)) {
             return true;
         }
     }
@@ -67,25 +100,30 @@ static ets_status check_format(const ets_pull_offer *offer)
     return format == 1 && !ETS_FORMAT_1 ? ETS_ERR_FORMAT : ETS_OK;
 }
 
-static bool take_first_offer(ets_poll *poll, const ets_index *index)
+static bool choose_first(ets_poll *poll, const ets_index *index, uint32_t target,
+                         ets_index_entry *chosen)
 {
     ets_status passed_over = ETS_OK;
     for (uint32_t i = 0; i < index->count; i++) {
-        const ets_pull_offer *offer = &index->offers[i];
-        if (is_running(index, offer)) {
-            poll->report.version = ets_header_version(offer->header);
+        const ets_index_entry *entry = &index->entries[i];
+        if (entry->offer.target != target) {
+            continue;
+        }
+        if (is_running(index, &entry->offer)) {
+            ets_poll_name(poll, &entry->offer);
             return ets_poll_stop(poll, ETS_PULL_UP_TO_DATE, ETS_OK);
         }
-        if (!ets_index_reaches(index, i, ets_device_kid())) {
+        if (!ets_index_reaches(index, entry, ets_device_kid())) {
             continue;
         }
-        if (check_format(offer) != ETS_OK) {
-            passed_over = check_format(offer);
+        if (check_format(&entry->offer) != ETS_OK) {
+            passed_over = check_format(&entry->offer);
             continue;
         }
-        const ets_http_result result = take_offer(poll, offer);
+        const ets_http_result result = ask_about(poll, entry);
         if (result != ETS_HTTP_MISSING) {
-            poll->report.version = ets_header_version(offer->header);
+            *chosen = *entry;
+            ets_poll_name(poll, &entry->offer);
             return result == ETS_HTTP_OK || ets_poll_stop_for_http(poll, result);
         }
     }
@@ -93,9 +131,9 @@ static bool take_first_offer(ets_poll *poll, const ets_index *index)
                          passed_over);
 }
 
-/* Takes a release in format 1 that is newer than the running firmware, or gives ETS_HTTP_MISSING.
- */
-static ets_http_result take_format_1(ets_poll *poll, const ets_index *index)
+/* An application in format 1 that is newer than the running one, or else ETS_HTTP_MISSING. */
+static ets_http_result choose_format_1(ets_poll *poll, const ets_index *index,
+                                       ets_index_entry *chosen)
 {
     uint8_t running[ETS_PULL_HEADER_SIZE];
     ets_http_result result = ETS_HTTP_MISSING;
@@ -104,95 +142,27 @@ static ets_http_result take_format_1(ets_poll *poll, const ets_index *index)
         return result;
     }
     for (uint32_t i = 0; i < index->count && result == ETS_HTTP_MISSING; i++) {
-        const ets_pull_offer *offer = &index->offers[i];
-        if (ets_site_format(offer->header) == 1 &&
-            version_of(offer->header) > version_of(running) &&
-            ets_index_reaches(index, i, ets_device_kid())) {
-            result = take_offer(poll, offer);
+        const ets_index_entry *entry = &index->entries[i];
+        if (entry->offer.target == 0 && ets_site_format(entry->offer.header) == 1 &&
+            version_of(entry->offer.header) > version_of(running) &&
+            ets_index_reaches(index, entry, ets_device_kid())) {
+            *chosen = *entry;
+            result = ask_about(poll, entry);
         }
     }
     return result;
 }
 
-/* An application cannot ask its bootloader which formats it takes. It learns from a refusal. */
-static bool lacks_format_2(const ets_outcome *last)
+bool ets_poll_choose(ets_poll *poll, const ets_index *index, uint32_t target,
+                     ets_index_entry *chosen)
 {
-    return ETS_FORMAT_2 && last->action == ETS_ACTION_REFUSED && last->error == ETS_ERR_TOO_NEW;
-}
-
-static bool take_release(ets_poll *poll, const ets_outcome *last)
-{
-    ets_index index;
-    ets_http_result result = ets_index_read(&poll->http, &index);
-    if (result != ETS_HTTP_OK) {
-        return ets_poll_stop_for_http(poll, result);
+    const ets_outcome last = ets_poll_last_outcome(poll, target);
+    const ets_http_result result = target == 0 && ets_lacks_format_2(&last)
+                                       ? choose_format_1(poll, index, chosen)
+                                       : ETS_HTTP_MISSING;
+    if (result == ETS_HTTP_MISSING) {
+        return choose_first(poll, index, target, chosen);
     }
-    if (index.too_new) {
-        return ets_poll_stop(poll, ETS_PULL_REFUSED, ETS_ERR_TOO_NEW);
-    }
-    result = lacks_format_2(last) ? take_format_1(poll, &index) : ETS_HTTP_MISSING;
-    if (result == ETS_HTTP_OK) {
-        poll->report.version = ets_header_version(poll->pull->offer.header);
-        return true;
-    }
-    return result == ETS_HTTP_MISSING ? take_first_offer(poll, &index)
-                                      : ets_poll_stop_for_http(poll, result);
-}
-
-/* Could the package that we would now fetch not be refused as the last one was? */
-static bool is_another_kind(const ets_pull_offer *offer, const ets_outcome *last)
-{
-    if (lacks_format_2(last)) {
-        return ets_site_format(offer->header) == 1;
-    }
-    return last->action == ETS_ACTION_REFUSED && ets_site_payload_number(offer->header) == 0 &&
-           (last->error == ETS_ERR_PATCH || last->error == ETS_ERR_BASE ||
-            last->error == ETS_ERR_PAYLOAD);
-}
-
-static bool slot_holds(const ets_pull_offer *offer)
-{
-    ets_release stored;
-    return ets_check_stored_update(ets_update_limit(), &stored) == ETS_OK &&
-           memcmp(stored.image_digest, offer->image_digest, sizeof stored.image_digest) == 0;
-}
-
-static bool has_not_failed(ets_poll *poll, const ets_outcome *last)
-{
-    ets_pull *pull = poll->pull;
-    if (pull->polls_to_skip > 0) {
-        if (--pull->polls_to_skip == 0) {
-            ets_forget_release(pull);
-        }
-        return ets_poll_stop(poll, ETS_PULL_REFUSED, pull->refusal);
-    }
-    if ((last->action != ETS_ACTION_REVERTED && last->action != ETS_ACTION_REFUSED) ||
-        version_order(last->version) != version_order(poll->report.version)) {
-        return true;
-    }
-    poll->full_only = last->action == ETS_ACTION_REFUSED;
-    if (is_another_kind(&pull->offer, last)) {
-        return true;
-    }
-    /* We never request a package that fails a check which we can make. So that one came by another
-     * way, perhaps from a forger who claims this version to block it: try ours. But wait one
-     * interval first, so that a device whose bootloader disagrees with us does not keep resetting.
-     * One that lacks format 2 always will, and the genuine package in the slot shows that. */
-    const bool not_ours = last->action == ETS_ACTION_REFUSED &&
-                          ets_error_is_foreseeable(last->error) &&
-                          !(lacks_format_2(last) && slot_holds(&pull->offer));
-    if (not_ours && pull->hesitated) {
-        return true;
-    }
-    pull->hesitated = true;
-    return ets_poll_stop(poll, ETS_PULL_FAILED_BEFORE, last->error);
-}
-
-bool ets_poll_choose(ets_poll *poll)
-{
-    ets_outcome last;
-    if (poll->pull->forgive || ets_last_outcome(&last) != ETS_OK) {
-        last = (ets_outcome){.action = ETS_ACTION_NONE, .error = ETS_OK};
-    }
-    return take_release(poll, &last) && has_not_failed(poll, &last);
+    ets_poll_name(poll, &chosen->offer);
+    return result == ETS_HTTP_OK || ets_poll_stop_for_http(poll, result);
 }

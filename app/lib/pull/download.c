@@ -1,8 +1,6 @@
-/* From the release in hand to a checked package in the secondary slot. */
+/* From an offer to a checked package in its slot, and the request to install that. */
 #include <string.h>
 
-#include "ets/config.h"
-#include "ets/port.h"
 #include "slot.h"
 #include "steps.h"
 
@@ -10,10 +8,16 @@
 #define POLLS_AFTER_REFUSAL 24U
 #define BAD_DOWNLOADS_MAX 2U
 
+static uint32_t target_of(const ets_poll *poll)
+{
+    return poll->pull->offer.target;
+}
+
 static bool refuse(ets_poll *poll, ets_status error)
 {
-    poll->pull->refusal = error;
-    poll->pull->polls_to_skip = POLLS_AFTER_REFUSAL;
+    ets_pull_history *history = ets_history_of(poll->pull, target_of(poll));
+    history->refusal = error;
+    history->polls_to_skip = POLLS_AFTER_REFUSAL;
     return ets_poll_stop(poll, ETS_PULL_REFUSED, error);
 }
 
@@ -55,10 +59,11 @@ static ets_status check_and_pick(ets_pull *pull, const ets_source *source, ets_r
     ets_payload_choice full;
 
     patch->stored_size = 0;
-    if (!ETS_DELTAS || pull->offer.patches == 0) {
+    if ((ETS_PULL_TARGETS == 1 || pull->offer.target == 0) &&
+        (!ETS_DELTAS || pull->offer.patches == 0)) {
         return ets_check_update(source, release);
     }
-    ETS_TRY(ets_choose_payload(source, release, patch, &full));
+    ETS_TRY(ets_choose_payload_of(pull->offer.target, source, release, patch, &full));
     const uint32_t number = ets_site_payload_number(patch->header);
     if (number == 0 || (pull->offer.patches & 1U << number) == 0) {
         patch->stored_size = 0;
@@ -73,7 +78,7 @@ static bool check_envelope(ets_poll *poll)
     if (pull->checked) {
         return true;
     }
-    if (poll->package.size > ets_update_limit()) {
+    if (poll->package.size > ets_update_limit_of(target_of(poll))) {
         return refuse(poll, ETS_ERR_TOO_LARGE);
     }
     const remote_source remote = {{.read = read_remote, .limit = poll->package.size},
@@ -88,6 +93,7 @@ static bool check_envelope(ets_poll *poll)
         return ets_poll_stop(poll, ETS_PULL_FLASH_FAILED, status);
     }
     if (is_garbled(status)) {
+        ets_history_of(pull, target_of(poll))->is_ours = false;
         pull->has_record = false;
         return ets_poll_stop(poll, ETS_PULL_BAD_RESPONSE, status);
     }
@@ -111,7 +117,7 @@ static ets_status fill_slot(ets_poll *poll, uint32_t *offset)
         if (!ets_site_read_package(&poll->package, *offset, block, used)) {
             return ETS_ERR_UNFINISHED;
         }
-        ETS_TRY(ets_slot_store(*offset, block, used));
+        ETS_TRY(ets_slot_store(target_of(poll), *offset, block, used));
         *offset += used;
         poll->advanced = poll->advanced || *offset > held;
         if (config->progress != NULL) {
@@ -124,14 +130,15 @@ static ets_status fill_slot(ets_poll *poll, uint32_t *offset)
 static ets_status resume(ets_poll *poll, uint32_t *offset)
 {
     *offset = 0;
-    const bool begun = ets_slot_find_resume(poll->package.header, poll->package.size, offset);
+    const bool begun =
+        ets_slot_find_resume(target_of(poll), poll->package.header, poll->package.size, offset);
     return begun ? fill_slot(poll, offset) : ETS_ERR_DIGEST;
 }
 
 static ets_status erase_from(ets_poll *poll, uint32_t offset)
 {
     poll->pull->erasures++;
-    return ets_slot_erase(offset, poll->package.size);
+    return ets_slot_erase(target_of(poll), offset, poll->package.size);
 }
 
 /* The slot disagrees with the server (ETS_ERR_DIGEST) after a torn write, which erasing its sector
@@ -140,8 +147,7 @@ static ets_status store_package(ets_poll *poll)
 {
     uint32_t offset;
     ets_status status = resume(poll, &offset);
-    if (status == ETS_ERR_DIGEST &&
-        offset >= ets_port_geometry()->area[ETS_AREA_SECONDARY].sector_size) {
+    if (status == ETS_ERR_DIGEST && offset >= ets_slot_sector_size(target_of(poll))) {
         ETS_TRY(erase_from(poll, offset));
         status = resume(poll, &offset);
     }
@@ -168,7 +174,7 @@ static bool download(ets_poll *poll)
 static bool check_stored(ets_poll *poll)
 {
     ets_release release;
-    ets_status status = ets_check_stored_update(poll->package.size, &release);
+    ets_status status = ets_check_stored_update_of(target_of(poll), poll->package.size, &release);
     if (status == ETS_OK) {
         status = matches_offer(poll, &release);
     }
@@ -176,7 +182,8 @@ static bool check_stored(ets_poll *poll)
         return true;
     }
     poll->advanced = false;
-    const ets_status discarded = status == ETS_ERR_FLASH ? status : ets_slot_discard();
+    const ets_status discarded =
+        status == ETS_ERR_FLASH ? status : ets_slot_discard(target_of(poll));
     if (discarded != ETS_OK) {
         return ets_poll_stop(poll, ETS_PULL_FLASH_FAILED, discarded);
     }
@@ -194,7 +201,7 @@ static bool fetch_shared(ets_poll *poll)
         return true;
     }
     if (poll->report.result == ETS_PULL_BAD_RESPONSE &&
-        ++poll->pull->bad_downloads >= BAD_DOWNLOADS_MAX) {
+        ++ets_history_of(poll->pull, target_of(poll))->bad_downloads >= BAD_DOWNLOADS_MAX) {
         refuse(poll, poll->report.error);
     }
     return false;
@@ -215,15 +222,43 @@ static bool fetch_patch(ets_poll *poll)
     return fetch_shared(poll);
 }
 
-bool ets_poll_download(ets_poll *poll)
+bool ets_poll_download(ets_poll *poll, const ets_pull_offer *offer)
 {
-    const ets_pull *pull = poll->pull;
+    ets_pull *pull = poll->pull;
+    const ets_http_result result = ets_poll_take_in_hand(poll, offer);
+    if (result != ETS_HTTP_OK) {
+        ets_history_of(pull, offer->target)->is_ours = false;
+        return ets_poll_stop_for_http(poll, result);
+    }
+    poll->package =
+        (ets_site_package){.http = &poll->http, .offer = &pull->offer, .tail = &pull->tail};
     ets_site_select_shared(&poll->package);
     if (!check_envelope(poll)) {
         return false;
     }
     /* A full image that has been begun is what an earlier poll fell back on. */
-    const bool by_patch = ETS_DELTAS && pull->patch.stored_size != 0 && !poll->full_only &&
-                          !ets_slot_begins(pull->offer.header);
+    const bool by_patch = ETS_DELTAS && pull->patch.stored_size != 0 &&
+                          !ets_poll_needs_full_image(poll, offer) &&
+                          !ets_slot_begins(offer->target, offer->header);
     return by_patch ? fetch_patch(poll) : fetch_shared(poll);
+}
+
+bool ets_slot_holds(const ets_pull_offer *offer)
+{
+    const uint32_t limit = ets_update_limit_of(offer->target);
+    ets_release stored;
+    return ets_check_stored_update_of(offer->target, limit, &stored) == ETS_OK &&
+           memcmp(stored.image_digest, offer->image_digest, sizeof stored.image_digest) == 0;
+}
+
+bool ets_poll_request(ets_poll *poll, uint32_t target)
+{
+    const ets_status status = ets_request_update_of(target, poll->pull->config.permanent);
+    if (status == ETS_OK) {
+        ets_poll_stop(poll, ETS_PULL_READY, ETS_OK);
+        return true;
+    }
+    /* The trailer needs an erase, and it may share its sector with the package: start again. */
+    const ets_status discarded = ets_slot_discard(target);
+    return ets_poll_stop(poll, ETS_PULL_FLASH_FAILED, discarded == ETS_OK ? status : discarded);
 }

@@ -61,7 +61,7 @@ static void tell_all(const ets_pull *pull, ets_pull_news *news, const ets_pull_r
     }
     if (answered &&
         (report->result == ETS_PULL_REFUSED || report->result == ETS_PULL_FLASH_FAILED)) {
-        ets_news_of_refusal(text, 0, &report->version, report->error);
+        ets_news_of_refusal(text, ets_pull_target(pull), &report->version, report->error);
         tell(&http, text, &news->told[REFUSAL_PLACE], remember);
     }
     ets_http_close(&http);

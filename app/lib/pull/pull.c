@@ -3,39 +3,44 @@
 
 #include <string.h>
 
-#include "slot.h"
 #include "steps.h"
 
 #define DEFAULT_INTERVAL_S 3600U
 #define DEFAULT_RETRY_S 10U
 #define WAIT_MAX_S (366U * 24 * 3600)
 
-static void request(ets_poll *poll)
+/* Not inlined, so that the index is off the stack before a signature is checked. */
+__attribute__((noinline)) static bool choose(ets_poll *poll, ets_index_entry *chosen)
 {
-    ets_pull *pull = poll->pull;
-    const ets_status status = ets_request_update(pull->config.permanent);
-    pull->ready = status == ETS_OK;
-    if (pull->ready) {
-        ets_poll_stop(poll, ETS_PULL_READY, ETS_OK);
-        return;
+    ets_index index;
+    return ets_poll_read_index(poll, &index) && ets_poll_choose(poll, &index, 0, chosen);
+}
+
+static void update_application(ets_poll *poll)
+{
+    ets_index_entry chosen;
+    const ets_pull_offer *offer = &chosen.offer;
+    if (choose(poll, &chosen) && ets_poll_was_not_refused(poll, offer) &&
+        ets_poll_was_not_reverted(poll, offer) && ets_poll_download(poll, offer)) {
+        ets_poll_request(poll, 0);
     }
-    /* The trailer needs an erase, and it may share its sector with the package: start again. */
-    const ets_status discarded = ets_slot_discard();
-    ets_poll_stop(poll, ETS_PULL_FLASH_FAILED, discarded == ETS_OK ? status : discarded);
 }
 
 static void run(ets_poll *poll)
 {
-    ets_pull *pull = poll->pull;
+    const ets_pull *pull = poll->pull;
     if (!ets_http_config_valid(&pull->config)) {
         ets_poll_stop(poll, ETS_PULL_BAD_CONFIG, ETS_OK);
     } else if (ets_on_trial()) {
         ets_poll_stop(poll, ETS_PULL_ON_TRIAL, ETS_OK);
     } else if (pull->ready) {
-        poll->report.version = ets_header_version(pull->offer.header);
+        poll->report.version = pull->version;
+        poll->target = pull->target;
         ets_poll_stop(poll, ETS_PULL_READY, ETS_OK);
-    } else if (ets_poll_choose(poll) && ets_poll_download(poll)) {
-        request(poll);
+    } else if (ETS_PULL_TARGETS > 1) {
+        ets_poll_every_target(poll);
+    } else {
+        update_application(poll);
     }
 }
 
@@ -98,10 +103,11 @@ void ets_pull_allow_other_hosts(ets_pull *pull, ets_pull_other_hosts *memory,
 ets_pull_report ets_pull_poll(ets_pull *pull)
 {
     ets_poll poll = {.pull = pull, .http.route = {.config = &pull->config, .others = pull->others}};
-    poll.package =
-        (ets_site_package){.http = &poll.http, .offer = &pull->offer, .tail = &pull->tail};
     run(&poll);
     ets_http_close(&poll.http);
+    pull->ready = pull->ready || poll.report.result == ETS_PULL_READY;
+    pull->version = poll.report.version;
+    pull->target = poll.target;
     poll.report.http_status = poll.http.status;
     poll.report.wait_s = next_wait(&poll);
     return poll.report;
@@ -110,7 +116,13 @@ ets_pull_report ets_pull_poll(ets_pull *pull)
 void ets_pull_forgive(ets_pull *pull)
 {
     pull->forgive = true;
-    ets_forget_release(pull);
+    memset(pull->history, 0, sizeof pull->history);
+    pull->has_record = false;
+}
+
+uint32_t ets_pull_target(const ets_pull *pull)
+{
+    return pull->target;
 }
 
 const char *ets_pull_result_name(ets_pull_result result)

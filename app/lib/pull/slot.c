@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ets/config.h"
 #include "ets/port.h"
 
 static uint32_t smaller(uint32_t a, uint32_t b)
@@ -9,15 +10,29 @@ static uint32_t smaller(uint32_t a, uint32_t b)
     return a < b ? a : b;
 }
 
-static const ets_extent *secondary(void)
+/* The bootloader's updates come in the application's slot. */
+static ets_area area_of(uint32_t target)
 {
-    return &ets_port_geometry()->area[ETS_AREA_SECONDARY];
+    const bool own_slot = ETS_IMAGES > 1 && target < ETS_IMAGES;
+    return own_slot ? ETS_AREA_OF(target, ETS_AREA_SECONDARY) : ETS_AREA_SECONDARY;
 }
 
-static ets_status read_update(uint32_t offset, uint8_t *out, size_t size)
+static const ets_extent *secondary(uint32_t target)
+{
+    return ETS_IMAGES > 1 && area_of(target) != ETS_AREA_SECONDARY
+               ? &ets_port_more_areas()->area[area_of(target) - ETS_AREA_BOOTLOADER]
+               : &ets_port_geometry()->area[ETS_AREA_SECONDARY];
+}
+
+uint32_t ets_slot_sector_size(uint32_t target)
+{
+    return secondary(target)->sector_size;
+}
+
+static ets_status read_update(uint32_t target, uint32_t offset, uint8_t *out, size_t size)
 {
     ets_port_feed_watchdog();
-    return ets_port_read(ETS_AREA_SECONDARY, ets_update_offset() + offset, out, size);
+    return ets_port_read(area_of(target), ets_update_offset_of(target) + offset, out, size);
 }
 
 static bool is_erased(const uint8_t *bytes, uint32_t size)
@@ -32,58 +47,59 @@ static bool is_erased(const uint8_t *bytes, uint32_t size)
 }
 
 /* What cannot be read is not blank. */
-static bool is_blank(uint32_t offset, uint32_t size)
+static bool is_blank(uint32_t target, uint32_t offset, uint32_t size)
 {
     uint8_t bytes[ETS_SLOT_BLOCK];
-    return read_update(offset, bytes, size) == ETS_OK && is_erased(bytes, size);
+    return read_update(target, offset, bytes, size) == ETS_OK && is_erased(bytes, size);
 }
 
-bool ets_slot_begins(const uint8_t header[ETS_PULL_HEADER_SIZE])
+bool ets_slot_begins(uint32_t target, const uint8_t header[ETS_PULL_HEADER_SIZE])
 {
     uint8_t stored[ETS_PULL_HEADER_SIZE];
-    return read_update(0, stored, sizeof stored) == ETS_OK &&
+    return read_update(target, 0, stored, sizeof stored) == ETS_OK &&
            memcmp(stored, header, sizeof stored) == 0;
 }
 
-bool ets_slot_find_resume(const uint8_t header[ETS_PULL_HEADER_SIZE], uint32_t size,
-                          uint32_t *offset)
+bool ets_slot_find_resume(uint32_t target, const uint8_t header[ETS_PULL_HEADER_SIZE],
+                          uint32_t size, uint32_t *offset)
 {
-    if (!ets_slot_begins(header) || !ets_can_request_update()) {
+    if (!ets_slot_begins(target, header) || !ets_can_request_update_of(target)) {
         return false;
     }
     uint32_t last = (size - 1) / ETS_SLOT_BLOCK * ETS_SLOT_BLOCK;
-    while (last > 0 && is_blank(last, smaller(ETS_SLOT_BLOCK, size - last))) {
+    while (last > 0 && is_blank(target, last, smaller(ETS_SLOT_BLOCK, size - last))) {
         last -= ETS_SLOT_BLOCK;
     }
     *offset = last > 0 ? last - ETS_SLOT_BLOCK : 0;
     return true;
 }
 
-static ets_status erase_sector(uint32_t offset)
+static ets_status erase_sector(uint32_t target, uint32_t offset)
 {
     ets_port_feed_watchdog();
-    return ets_port_erase(ETS_AREA_SECONDARY, offset);
+    return ets_port_erase(area_of(target), offset);
 }
 
-ets_status ets_slot_erase(uint32_t offset, uint32_t size)
+ets_status ets_slot_erase(uint32_t target, uint32_t offset, uint32_t size)
 {
-    const uint32_t sector_size = secondary()->sector_size;
-    const uint32_t last_sector = secondary()->size - sector_size;
-    const uint32_t end = smaller(ets_update_offset() + size, last_sector);
+    const uint32_t sector_size = secondary(target)->sector_size;
+    const uint32_t last_sector = secondary(target)->size - sector_size;
+    const uint32_t end = smaller(ets_update_offset_of(target) + size, last_sector);
     /* Upwards, so that the header goes first and a half-erased slot is not resumed. */
-    uint32_t sector = (ets_update_offset() + offset) / sector_size * sector_size;
+    uint32_t sector = (ets_update_offset_of(target) + offset) / sector_size * sector_size;
     for (; sector < end; sector += sector_size) {
-        ETS_TRY(erase_sector(sector));
+        ETS_TRY(erase_sector(target, sector));
     }
-    return erase_sector(last_sector);
+    return erase_sector(target, last_sector);
 }
 
-ets_status ets_slot_discard(void)
+ets_status ets_slot_discard(uint32_t target)
 {
-    return erase_sector(ets_update_offset());
+    return erase_sector(target, ets_update_offset_of(target));
 }
 
-ets_status ets_slot_store(uint32_t offset, uint8_t block[ETS_SLOT_BLOCK], uint32_t used)
+ets_status ets_slot_store(uint32_t target, uint32_t offset, uint8_t block[ETS_SLOT_BLOCK],
+                          uint32_t used)
 {
     const ets_geometry *geometry = ets_port_geometry();
     /* At least 4, to keep the data that we hand to the port aligned. */
@@ -92,7 +108,7 @@ ets_status ets_slot_store(uint32_t offset, uint8_t block[ETS_SLOT_BLOCK], uint32
     memset(block + used, (int)geometry->erased_value, size - used);
 
     uint8_t stored[ETS_SLOT_BLOCK];
-    const ets_status status = read_update(offset, stored, size);
+    const ets_status status = read_update(target, offset, stored, size);
     if (status != ETS_OK) {
         return status == ETS_ERR_UNREADABLE ? ETS_ERR_DIGEST : status;
     }
@@ -108,7 +124,7 @@ ets_status ets_slot_store(uint32_t offset, uint8_t block[ETS_SLOT_BLOCK], uint32
         ets_port_feed_watchdog();
         /* A word that a power cut touched may look blank, and still need an erase. */
         if (end > start &&
-            ets_port_program(ETS_AREA_SECONDARY, ets_update_offset() + offset + start,
+            ets_port_program(area_of(target), ets_update_offset_of(target) + offset + start,
                              block + start, end - start) != ETS_OK) {
             return ETS_ERR_DIGEST;
         }

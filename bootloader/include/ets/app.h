@@ -154,6 +154,10 @@ ETS_MUST_CHECK ets_status ets_choose_payload_of(uint32_t target, const ets_sourc
  * permanent, and ets_confirm() confirms all of it. */
 ETS_MUST_CHECK ets_status ets_request_update_of(uint32_t target, bool permanent);
 
+/* Would all dependencies hold, if the stored updates of these images were requested? Bit n stands
+ * for image n. It passes the other images through the gate, and needs about 18 KiB of stack. */
+ETS_MUST_CHECK ets_status ets_check_dependencies(uint32_t members);
+
 /* The version of the release that installed the bootloader, or else the one that it was built with.
  * ETS_ERR_TARGET if it cannot replace itself. */
 ETS_MUST_CHECK ets_status ets_bootloader_version(ets_version *version);

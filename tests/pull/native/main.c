@@ -50,11 +50,11 @@ static void poll_and_answer(loopback_link *link)
         }
         link->link.close(&link->link);
     }
-    printf("[\"%s\", \"%s\", %u, \"%s\", %u, %zu, %u, %u]\n",
+    printf("[\"%s\", \"%s\", %u, \"%s\", %u, %zu, %u, %u, %u]\n",
            powered ? ets_pull_result_name(report.result) : "power-cut",
            ets_status_name(report.error), report.http_status,
            ets_version_text(version, &report.version), report.wait_s, link->received,
-           link->connections, stored);
+           link->connections, stored, ets_pull_target(&pull));
     (void)fflush(stdout);
 }
 

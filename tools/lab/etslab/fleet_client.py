@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from etslab.build import Target
 from etslab.host_device import Flash, HostDevice
@@ -31,6 +31,7 @@ class Poll(NamedTuple):
     connections: int
     stored: int
     """The last progress that it reported, or 0."""
+    target: int = 0
 
 
 class PullDevice(HostDevice):
@@ -44,12 +45,15 @@ class PullDevice(HostDevice):
         *,
         target: Target = "sanitized",
         mode: str = "swap",
-        program: Path | None = None,
+        **options: Any,
     ) -> None:
+        """The options are those of `HostDevice`."""
         project = "tests/pull/native"
         super().__init__(
-            product, image, flash, target=target, mode=mode, project=project, program=program
+            product, image, flash, target=target, mode=mode, project=project, **options
         )
+        assert isinstance(self._process.args, list)
+        self.program: Path = self._process.args[0].with_name("pull-device")
         self._application: subprocess.Popen[str] | None = None
 
     def start(
@@ -68,9 +72,7 @@ class PullDevice(HostDevice):
     ) -> None:
         """It connects to `port` on loopback, whatever the host's name; by TLS with `authority`."""
         self._stop()
-        assert isinstance(self._process.args, list)
-        program = self._process.args[0].with_name("pull-device")
-        command = [program, self.path, port, host, path, headers, authority]
+        command = [self.program, self.path, port, host, path, headers, authority]
         self._application = subprocess.Popen(
             [str(word) for word in command if word is not None],
             stdin=subprocess.PIPE,

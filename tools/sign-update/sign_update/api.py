@@ -5,6 +5,7 @@ Only the names here are public. The other modules may change in any release.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.factory.boards import load_board
@@ -162,7 +163,7 @@ def sign_fleet(
 
 
 def publish(
-    release: FleetRelease | StrPath,
+    release: FleetRelease | StrPath | Sequence[FleetRelease | StrPath],
     site: StrPath,
     *,
     percent: float | None = None,
@@ -170,8 +171,9 @@ def publish(
     keep: bool | None = None,
     force: bool = False,
 ) -> list[Offer]:
-    """Offer a release or a package's file in a folder or at s3://, and return all on offer."""
-    source = release.folder if isinstance(release, FleetRelease) else release
+    """Offer a release or a package's file, or a list of them as a set. Returns all on offer."""
+    given = [release] if isinstance(release, FleetRelease | str | PathLike) else release
+    source = [each.folder if isinstance(each, FleetRelease) else each for each in given]
     share = None if percent is None else parse_percent(str(percent))
     return sites.publish(source, site, percent=share, packed=packed, keep=keep, force=force)
 

@@ -13,7 +13,7 @@ from sign_update.cli.product import MaySkip, Product
 from sign_update.fleet import site as sites
 from sign_update.fleet.audience import Audience, read_audiences
 from sign_update.fleet.audit import check_recipients
-from sign_update.fleet.index import Offer
+from sign_update.fleet.index import BOOTLOADER, Offer
 from sign_update.fleet.share import EVERYONE, parse_percent, percent_text, share_of
 
 
@@ -43,12 +43,15 @@ from sign_update.fleet.share import EVERYONE, parse_percent, percent_text, share
 @click.option(
     "--force",
     is_flag=True,
-    help="Allow another product than the site has had, or a plain package after encrypted ones.",
+    help="Allow another product than the site has had, a plain package after encrypted ones, or a "
+    "member of a set alone.",
 )
 @click.option("--list", "listing", is_flag=True, help="Show what SITE offers, and to whom.")
 @click.option("--registry", metavar="REGISTRY", help="With --list: count its devices, by group.")
 @click.option("--json", "as_json", is_flag=True, help="With --list: print JSON.")
-@click.argument("words", nargs=-1, metavar="[RELEASE] SITE")
+@click.argument("first", required=False, metavar="[RELEASE]...")
+@click.argument("second", required=False, metavar="SITE")
+@click.argument("more", nargs=-1, metavar="")
 def command(
     *,
     percent: int | None,
@@ -60,13 +63,16 @@ def command(
     listing: bool,
     registry: str | None,
     as_json: bool,
-    words: tuple[str, ...],
+    first: str | None,
+    second: str | None,
+    more: tuple[str, ...],
 ) -> None:
     """Lay out a release as static files.
 
-    RELEASE is a package, or a folder from `sign --fleet`. SITE is a folder for any web server, or
-    s3://BUCKET/PATH. It switches to the new release at once, when all of that is written. When you
-    copy SITE to a server, copy its index files last.
+    RELEASE is a package, or a folder from `sign`. Several, for different images, make a set that
+    devices install together. SITE is a folder for any web server, or s3://BUCKET/PATH. It switches
+    to the new release at once, when all of that is written. When you copy SITE to a server, copy
+    its index files last.
 
     \b
     Examples:
@@ -75,6 +81,7 @@ def command(
       sign-update publish --list site/sensor
       sign-update publish --withdraw release-1.2 site/sensor
     """
+    words = [word for word in (first, second, *more) if word is not None]  # The last is the site.
     shapes_offer = any(option is not None for option in (percent, packed, keep))
     if listing:
         if len(words) != 1 or shapes_offer or withdraw or prune or force:
@@ -83,18 +90,19 @@ def command(
         return
     if registry or as_json:
         raise click.UsageError("--registry and --json go with --list")
-    if len(words) != 2:
+    if len(words) < 2 or (withdraw and len(words) > 2):
         raise click.UsageError("give RELEASE and SITE")
     if withdraw and shapes_offer:
         raise click.UsageError("--withdraw takes none of --keep, --replace, --percent and --packed")
-    release, site = words
+    *sources, site = words
     if withdraw:
-        offers = sites.withdraw(release, site)
+        offers = sites.withdraw(sources[0], site)
     else:
         if Description.current().path:
-            _check_against_description(release)
+            for source in sources:
+                _check_against_description(source)
         offers = sites.publish(
-            release, site, keep=keep, percent=percent, packed=packed, force=force, warn=warn
+            sources, site, keep=keep, percent=percent, packed=packed, force=force, warn=warn
         )
     click.echo(f"{site} now offers{':' if offers else ' nothing.'}")
     for offer in offers:
@@ -126,7 +134,11 @@ def _line(offer: Offer) -> str:
         share = percent_text(offer.hundredths) if offer.hundredths else "halted"
         whom = f"{share_of(offer.devices, offer.hundredths):,} of its {offer.devices:,} ({share})"
     patches = offer.patches.bit_count()
+    partners = ", ".join(other.hex()[:8] for other in offer.together if other != offer.id)
+    target = "the bootloader" if offer.target == BOOTLOADER else f"image {offer.target}"
     traits = [
+        *[target] * bool(offer.target or partners),
+        *[f"in a set with {partners}"] * bool(partners),
         *[f"format {offer.format}"] * (offer.format != 1),
         *[f"{patches} patch{'es' * (patches != 1)}"] * (patches != 0),
         *["packed"] * offer.packed,
@@ -140,6 +152,8 @@ def _fields(audience: Audience) -> dict[str, object]:
     return {
         "id": offer.id.hex(),
         "version": str(offer.version),
+        "target": offer.target,
+        "set": [member.hex() for member in offer.together],
         "format": offer.format,
         "patches": offer.patches.bit_count(),
         "packed": offer.packed,

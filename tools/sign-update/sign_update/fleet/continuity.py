@@ -63,7 +63,8 @@ def check_continuity(
             f"{name} {reason} {other.version} in {site}: if you mean that, add --force"
         )
     # Going back is right for the devices that have not confirmed the newer release.
-    newest = max([package, *earlier], key=lambda each: each.manifest.sequence)
+    rivals = (other for other in earlier if other.manifest.target == package.manifest.target)
+    newest = max([package, *rivals], key=lambda each: each.manifest.sequence)
     if newest is not package and not package.manifest.revoked:
         warn(f"{name} is older than {newest.version} in {site}: devices that run that refuse it")
 

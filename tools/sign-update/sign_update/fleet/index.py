@@ -12,6 +12,9 @@ from sign_update.package import Package, Version
 
 INDEX_NAMES = {1: "index.v1", 2: "index.v2"}
 MAX_OFFERS = 8
+"""For each target."""
+BOOTLOADER = 255
+TARGETS = (0, 1, 2, 3, BOOTLOADER)
 
 _MAGIC = b"ETSP"
 _HEAD = struct.Struct("<4sII")
@@ -20,7 +23,6 @@ _OFFER = struct.Struct("<16s32s32sII")
 _KIND = struct.Struct("<HHBB")
 _EXTENSION = struct.Struct("<HIIBxHI")
 _ENTRY_SIZE = _KIND.size + _OFFER.size + _EXTENSION.size
-_KNOWN_KIND = _KIND.pack(_ENTRY_SIZE, 0, 0, 0)
 
 
 class TornIndexError(SignUpdateError):
@@ -49,11 +51,20 @@ class Offer(NamedTuple):
     hundredths: int = EVERYONE
     devices: int = 0
     """How many the release was made for. 0 if it is not a fleet's, or came from index.v1."""
+    target: int = 0
+    together: tuple[bytes, ...] = ()
+    """The ids of its set, in order of target and with its own. Empty if it stands alone."""
 
     @classmethod
     def of(cls, package: Package, shared: bytes) -> "Offer":
         record_size = package.size - len(shared)
-        return cls(release_id(shared), shared[:32], package.image_digest, len(shared), record_size)
+        fields = (release_id(shared), shared[:32], package.image_digest, len(shared), record_size)
+        return cls(*fields, target=package.manifest.target)
+
+    @property
+    def members(self) -> tuple[bytes, ...]:
+        """The ids of all that is offered, widened and withdrawn as one with it."""
+        return self.together or (self.id,)
 
     @property
     def version(self) -> Version:
@@ -73,7 +84,7 @@ class Offer(NamedTuple):
 
     @property
     def share(self) -> Share:
-        return Share(self.id, self.bound)
+        return Share(self.members[0], self.bound)
 
     @property
     def in_first_index(self) -> bool:
@@ -89,8 +100,12 @@ def encode_index(version: int, offers: Sequence[Offer]) -> bytes:
     if version == 1:
         entries = [_OFFER.pack(*offer[:5]) for offer in offers if offer.in_first_index]
     else:
+        sets = [(), *dict.fromkeys(offer.together for offer in offers if offer.together)]
         entries = [
-            _KNOWN_KIND + _OFFER.pack(*offer[:5]) + _EXTENSION.pack(*offer[5:]) for offer in offers
+            _KIND.pack(_ENTRY_SIZE, 0, offer.target, sets.index(offer.together))
+            + _OFFER.pack(*offer[:5])
+            + _EXTENSION.pack(*offer[5:11])
+            for offer in offers
         ]
     return _HEAD.pack(_MAGIC, version, len(entries)) + b"".join(entries)
 
@@ -112,12 +127,22 @@ def decode_index(version: int, data: bytes, name: str) -> list[Offer]:
         raise TornIndexError(f"{name} is damaged: publish with --replace to start it again")
     if version == 1:
         return [Offer(*_OFFER.unpack(entry)) for entry in entries]
+    numbered = list(map(_decode_entry, entries))
     return [
-        Offer(*_OFFER.unpack_from(entry, _KIND.size), *_EXTENSION.unpack(entry[-_EXTENSION.size :]))
-        for entry in entries
+        offer._replace(together=tuple(each.id for n, each in numbered if n == number != 0))
+        for number, offer in numbered
     ]
 
 
+def _decode_entry(entry: bytes) -> tuple[int, Offer]:
+    """The number of its set, and its offer."""
+    _, _, target, number = _KIND.unpack_from(entry)
+    extension = _EXTENSION.unpack(entry[-_EXTENSION.size :])
+    return number, Offer(*_OFFER.unpack_from(entry, _KIND.size), *extension)._replace(target=target)
+
+
 def _is_of_a_later_kind(entry: bytes) -> bool:
-    whole = len(entry) == _ENTRY_SIZE and _KIND.unpack_from(entry)[0] >= _ENTRY_SIZE
-    return whole and not entry.startswith(_KNOWN_KIND)
+    if len(entry) < _ENTRY_SIZE:
+        return False
+    size, needs, target, _ = _KIND.unpack_from(entry)
+    return size > _ENTRY_SIZE or (size == _ENTRY_SIZE and (needs != 0 or target not in TARGETS))

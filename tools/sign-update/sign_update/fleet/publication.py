@@ -1,7 +1,7 @@
 """A release as it lies on a site: its offer, and its files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -24,11 +24,20 @@ def record_kid(name: str) -> bytes | None:
     return bytes.fromhex(match[1]) if match else None
 
 
-def is_surplus(offer: Offer, name: str) -> bool:
+def has_record_file(offers: Sequence[Offer], kid: bytes) -> bool:
+    """Whether a release that is not packed has this device's record, given all its offers.
+
+    A client that reads index.v1 knows of no share. It goes by whether it finds a record.
+    """
+    return any(offer.share.includes(kid) for offer in offers)
+
+
+def is_surplus(offers: Sequence[Offer], name: str) -> bool:
     """Whether a file is left from a wider share, or from the other way of keeping records."""
+    packed = offers[0].packed
     if kid := record_kid(name):
-        return offer.packed or not offer.share.includes(kid)
-    return not offer.packed and bool(re.fullmatch(f"{DIRECTORY_NAME}|records-[0-9]+", name))
+        return packed or not has_record_file(offers, kid)
+    return not packed and bool(re.fullmatch(f"{DIRECTORY_NAME}|records-[0-9]+", name))
 
 
 class Publication:
@@ -71,34 +80,43 @@ class Publication:
                 f"every device would take {self.source}: {option} needs a fleet release"
             )
 
-    def arrange(self, hundredths: int, packed: bool) -> None:
-        """Settle the offer, and so the files."""
+    @property
+    def audience(self) -> bytes | None:
+        """The kid that a single package is encrypted for."""
+        recipient = self.package.recipient
+        return recipient.kid if recipient and not self.records else None
+
+    def kids(self) -> Iterator[bytes]:
+        return (kid for kid, _ in self.records.devices()) if self.records else iter(())
+
+    def arrange(self, together: tuple[bytes, ...], hundredths: int, packed: bool) -> None:
+        """Settle the offer."""
+        self.offer = self.offer._replace(together=together)
         if self.records is None:
             return
-        kids = (kid for kid, _ in self.records.devices())
         self._packing = Packing(self.records, self.offer.id) if packed else None
         self.offer = self.offer._replace(
-            bound=Share.of(kids, self.offer.id, hundredths).bound,
+            bound=Share.of(self.kids(), self.offer.members[0], hundredths).bound,
             buckets=self._packing.buckets if self._packing else 0,
             bucket_slots=self._packing.slots if self._packing else 0,
             hundredths=hundredths,
             devices=self.records.layout.count,
         )
 
-    @property
-    def file_count(self) -> int:
-        records = share_of(self.offer.devices, self.offer.hundredths)
-        return 1 + len(self._patches) + (self._packing.file_count if self._packing else records)
+    def file_count(self, offers: Sequence[Offer]) -> int:
+        """A few more, perhaps, for a release that is in several sets."""
+        offered = sum(share_of(offer.devices, offer.hundredths) for offer in offers)
+        records = self._packing.file_count if self._packing else min(offered, self.offer.devices)
+        return 1 + len(self._patches) + records
 
-    def files(self) -> Iterator[tuple[str, bytes]]:
+    def files(self, offers: Sequence[Offer]) -> Iterator[tuple[str, bytes]]:
+        """`offers` are all of this release's: it may be in several sets."""
         yield PACKAGE_NAME, self._shared
         for number, patch in self._patches.items():
             yield f"patch-{number}", patch
         if self._packing:
             yield from self._packing.files()
         elif self.records:
-            # A client that reads index.v1 knows of no share. It goes by whether it has a record.
-            share = self.offer.share
             for kid, position in self.records.devices():
-                if share.includes(kid):
+                if has_record_file(offers, kid):
                     yield f"{kid[:1].hex()}/{kid.hex()}", self.records.record(position)

@@ -6,6 +6,7 @@ A release's files are named by their contents, and are all there before an index
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from sign_update.errors import SignUpdateError
@@ -13,12 +14,12 @@ from sign_update.files import KIB, StrPath
 from sign_update.fleet.continuity import check_continuity, predecessors
 from sign_update.fleet.index import (
     INDEX_NAMES,
-    MAX_OFFERS,
     Offer,
     TornIndexError,
     decode_index,
     encode_index,
 )
+from sign_update.fleet.lineup import Wishes, check_not_in_a_set, line_up
 from sign_update.fleet.progress import counter
 from sign_update.fleet.publication import Publication, is_surplus
 from sign_update.fleet.share import EVERYONE, percent_text
@@ -75,7 +76,7 @@ def read_index(site: StrPath) -> list[Offer]:
 
 
 def publish(
-    source: StrPath,
+    sources: StrPath | Sequence[StrPath],
     site: StrPath,
     *,
     keep: bool | None = None,
@@ -84,95 +85,68 @@ def publish(
     force: bool = False,
     warn: Callable[[str], None] = lambda message: None,
 ) -> list[Offer]:
-    """Offer a package or a fleet release, and return all that the site then offers.
+    """Offer a package or a release's folder, or several as a set. Returns all that is on offer.
 
     With `keep`, devices that it is not for are still offered what they were. That is the default
     for a release that was made for some devices only, or that has a `percent`, which is in
     hundredths. A release that is on offer keeps its percent and its packing unless they are given.
-    `force` allows another product than the site has had, or a plain package after encrypted ones.
+    `force` allows another product than the site has had, a plain package after encrypted ones, or
+    a member of a set alone.
     """
     store = open_store(site)
-    with Publication(Path(source)) as release:
-        # A client may pass over a later format than 1, and then take the next offer.
-        keeps_in_vain = keep and release.offer.format == 1
-        asked = {"--keep": keeps_in_vain, "--percent": percent is not None, "--packed": packed}
-        for option in filter(asked.get, asked):
-            release.require_fleet(option)
-        with store.changing():
-            indexes = Indexes(store)
-            try:
-                before = indexes.offers()
-            except TornIndexError:
-                if _keeps(release, keep, percent is not None):
-                    raise
-                before = []
-            if not force:
-                earlier = predecessors(store, before)
+    wishes = Wishes(keep, percent, packed)
+    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
+    if not paths:
+        raise SignUpdateError("there is no release to publish")
+    with ExitStack() as opened:
+        releases = [opened.enter_context(Publication(Path(path))) for path in paths]
+        releases.sort(key=lambda release: release.offer.target)
+        wishes.check(releases)
+        opened.enter_context(store.changing())
+        indexes = Indexes(store)
+        try:
+            before = indexes.offers()
+        except TornIndexError:
+            if wishes.keeps(releases):
+                raise
+            before = []
+        if not force:
+            earlier = [*predecessors(store, before), *(release.package for release in releases)]
+            for release in releases:
                 check_continuity(release.package, release.source, earlier, str(store), warn)
-            offers = _next_offers(release, before, keep, percent, packed)
-            if len(offers) > MAX_OFFERS:
-                raise SignUpdateError(
-                    f"{store} offers {MAX_OFFERS} releases, the most that a device reads: "
-                    "--withdraw one, or --replace them all"
-                )
-            offer = release.offer
-            store.put(offer.id.hex(), _with_progress(release), release.file_count)
+            if len(releases) == 1:
+                check_not_in_a_set(releases[0], before)
+        offers = line_up(releases, before, wishes)
+        for release in releases:
+            _put(store, release, offers)
             # Readers of index.v1 take any record that is there, such as from before a withdrawal.
-            listed = [old.id for old in before if old.in_first_index]
+            offer, listed = release.offer, [old.id for old in before if old.in_first_index]
             if offer.in_first_index and offer.hundredths != EVERYONE and offer.id not in listed:
-                _remove_surplus(store, offer)
-            indexes.write(offers)
-            _remove_surplus(store, offer)
-    _remark(offer, before, offers, warn)
+                _remove_surplus(store, offer.id, offers)
+        indexes.write(offers)
+        for release in releases:
+            _remove_surplus(store, release.offer.id, offers)
+    _remark(releases[0].offer, before, offers, warn)
     return offers
 
 
-def _keeps(release: Publication, keep: bool | None, by_percent: bool) -> bool:
-    if keep is not None:
-        return keep
-    return by_percent or bool(release.records and release.records.layout.staged)
+def _put(store: Store, release: Publication, offers: Sequence[Offer]) -> None:
+    own = [offer for offer in offers if offer.id == release.offer.id]
+    count = release.file_count(own)
 
-
-def _next_offers(
-    release: Publication,
-    before: list[Offer],
-    keep: bool | None,
-    percent: int | None,
-    packed: bool | None,
-) -> list[Offer]:
-    """Arrange the release, and give it its place among the offers."""
-    same = [old for old in before if old.id == release.offer.id]
-    adds_to = []
-    if release.records and release.records.layout.addition:
-        image = release.offer.image_digest
-        adds_to = [old for old in before if old.image_digest == image and old not in same]
-    # Neither mending a release nor adding devices to it may widen a rollout.
-    model = [*same, *adds_to, release.offer][0]
-    hundredths = model.hundredths if percent is None else percent
-    release.arrange(hundredths, model.packed if packed is None else packed)
-
-    by_percent = percent is not None or hundredths != EVERYONE
-    if not _keeps(release, keep, by_percent):
-        return [release.offer]
-    others = [old for old in before if old not in same]
-    if same and by_percent:
-        place = before.index(same[0])
-    else:
-        # Behind the release that it adds to, whose devices then never ask for a record in it.
-        place = others.index(adds_to[-1]) + 1 if adds_to else 0
-    return [*others[:place], release.offer, *others[place:]]
-
-
-def _with_progress(release: Publication) -> Iterator[tuple[str, bytes]]:
-    with counter("Writing files", release.file_count) as show:
-        for done, file in enumerate(release.files()):
+    def files() -> Iterator[tuple[str, bytes]]:
+        for done, file in enumerate(release.files(own)):
             show(done)
             yield file
 
+    with counter("Writing files", count) as show:
+        store.put(release.offer.id.hex(), files(), count)
 
-def _remove_surplus(store: Store, offer: Offer) -> None:
-    release = offer.id.hex()
-    store.remove(release, (name for name in store.files(release) if is_surplus(offer, name)))
+
+def _remove_surplus(store: Store, release: bytes, offers: Sequence[Offer]) -> None:
+    own = [offer for offer in offers if offer.id == release]
+    names = store.files(release.hex())
+    store.remove(release.hex(), (name for name in names if is_surplus(own, name)))
 
 
 def _remark(
@@ -184,22 +158,28 @@ def _remark(
             "pull clients that read only index.v1 are now offered nothing: they need a format 1 "
             "release that is not packed, which --keep leaves on offer"
         )
-    if any(old.id == offer.id and old.hundredths > offer.hundredths for old in before):
+    if any(old.members == offer.members and old.hundredths > offer.hundredths for old in before):
         for other in after:
-            if other.version == offer.version and other.hundredths > offer.hundredths:
+            if (other.target, other.version) == (
+                offer.target,
+                offer.version,
+            ) and other.hundredths > offer.hundredths:
                 share = percent_text(other.hundredths)
                 warn(f"{other.id.hex()} still offers {other.version} to {share} of its devices")
 
 
 def withdraw(name: StrPath, site: StrPath) -> list[Offer]:
-    """Stop offering a release, named by its file, its folder or its id. Returns what is left."""
+    """Stop offering a release, and any set that it is in. Returns what is left.
+
+    It is named by its file, its folder or its id.
+    """
     store = open_store(site)
     Indexes(store).require_some()
     wanted = Publication(Path(name)).offer.id.hex() if Path(name).exists() else str(name).lower()
     with store.changing():
         indexes = Indexes(store)
         offers = indexes.offers()
-        left = [offer for offer in offers if offer.id.hex() != wanted]
+        left = [offer for offer in offers if wanted not in map(bytes.hex, offer.members)]
         if left == offers:
             ids = ", ".join(f"{offer.id.hex()} ({offer.version})" for offer in offers)
             raise SignUpdateError(f"{store} does not offer {name}; it offers {ids or 'nothing'}")

@@ -111,8 +111,9 @@ typedef struct {
     uint32_t shared_size;
     uint32_t record_size;
     uint32_t buckets; /* of a packed release's directory, or 0 */
-    uint16_t bucket_slots;
     uint16_t patches; /* bit n: the site has patch n */
+    uint8_t bucket_slots;
+    uint8_t target;
 } ets_pull_offer;
 
 /* The end of a package, at the end of `bytes`. Private. */
@@ -120,6 +121,16 @@ typedef struct {
     uint32_t filled; /* how much of it has come, not counting the record */
     uint8_t bytes[ETS_PULL_TAIL_SIZE];
 } ets_pull_tail;
+
+/* What the client knows of the release that it last chose for a target. Private. */
+typedef struct {
+    uint8_t id[16];
+    bool is_ours; /* it has a record for this device, or needs none */
+    bool hesitated;
+    uint8_t bad_downloads;
+    uint8_t polls_to_skip; /* before a refused release gets another look */
+    ets_status refusal;
+} ets_pull_history;
 
 /* The client's memory, about 8 KiB. Its members are private. */
 typedef struct {
@@ -130,15 +141,14 @@ typedef struct {
     uint32_t erasures; /* times since the reset that a download had to erase */
     bool ready;
     bool forgive;
-    bool hesitated;
+    uint8_t target;              /* of the last report */
+    ets_version version;         /* the same */
+    ets_pull_history history[5]; /* for each image, and then the bootloader */
 
     ets_pull_offer offer; /* the release in hand, which the rest describes */
     bool has_record;
     bool checked;
     ets_payload_choice patch; /* once checked: the smallest that suits; of size 0 if none does */
-    uint8_t bad_downloads;
-    uint8_t polls_to_skip; /* before a refused release gets another look */
-    ets_status refusal;
     ets_pull_tail tail;
 } ets_pull;
 
@@ -152,9 +162,13 @@ void ets_pull_allow_other_hosts(ets_pull *pull, ets_pull_other_hosts *memory,
                                 ets_pull_open_other *open, bool tls);
 
 /* Asks the server once, and downloads the update if there is one. Blocks until that is done or has
- * failed, and leaves the link closed. Nothing else may write to the secondary slot meanwhile.
+ * failed, and leaves the link closed. Nothing else may write to a secondary slot meanwhile.
  * Needs 3 KiB of stack more than ets_check_update(), and what the link needs. */
 ets_pull_report ets_pull_poll(ets_pull *pull);
+
+/* The target that the last report was about: an image's number, or ETS_TARGET_BOOTLOADER. For a
+ * set that is ready, it is the lowest image. */
+uint32_t ets_pull_target(const ets_pull *pull);
 
 /* Until the next reset, takes even a version that was reverted or refused. For an application that
  * knows the release was not at fault: after a power cut in its trial, say. */
