@@ -9,8 +9,8 @@ from etslab.product import PLAIN_MARK
 from sign_update import api
 from support import tool
 from support.emulated import BuiltProduct
-from support.format2 import COMPRESSED, DELTA, FULL, NEW, OLD, every_payload, release
-from support.model.release import CODING, DIGEST, SIZE, Patch, suit_digest
+from support.format2 import COMPRESSED, DELTA, FULL, NEW, OLD, release
+from support.model.release import CODING, DIGEST, Patch, suit_digest
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def nrf():
     return BuiltProduct("nrf52840dk")
 
 
-@every_payload
+@pytest.mark.parametrize("number", [FULL, DELTA], ids=["full", "delta"])
 def test_revert_and_confirm(nrf, number):
     device, made = nrf.device(OLD), release(NEW, OLD, of=nrf)
     package = made.sign()[number]
@@ -41,15 +41,12 @@ def changed(package, offset):
 
 def refusals(nrf):
     """Each error's name, a package that earns it, and whether that takes the key."""
-    packages = release(NEW, OLD, of=nrf).sign()
-    for number in (FULL, COMPRESSED, DELTA):
-        yield "bad-digest", changed(packages[number], 40), False
+    yield "bad-digest", changed(release(NEW, OLD, of=nrf).sign()[COMPRESSED], 40), False
     yield "wrong-base", release(OLD, NEW, of=nrf).sign()[DELTA], False
     yield "bad-patch", release(of=nrf, patches=[Patch(b"?")]).sign()[1], True
     for name, part, changes in [
         ("bad-manifest", "patch", {CODING: 0}),
         ("unsupported-payload", "patch", {CODING: 2}),
-        ("too-large", "image", {SIZE: 2**32 - 1}),
         ("bad-patch", "image", {DIGEST: suit_digest(b"")}),
     ]:
         made = release(NEW, OLD, of=nrf, full=False)

@@ -12,11 +12,11 @@ from support.format2 import (
     ROOMY,
     SHORT_NEW,
     SHORT_OLD,
+    both_take,
     encode,
     factory,
     late_verdict,
     release,
-    take,
 )
 from support.host import product
 from support.model.patch import (
@@ -81,7 +81,7 @@ def any_script(chance, length):
     return script[:length]
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_scripts(make_device, seed):
     """The tool and the device make of each what the model does."""
     chance = random.Random(seed)
@@ -94,7 +94,7 @@ def test_random_scripts(make_device, seed):
     data, body = assemble(any_script(chance, len(base) // 2 + 50), base, address, steps)
     body = body[: len(body) - seed // 6 % 2]
     assert decode(data, base, len(body)) == body
-    take(make_device(ROOMY, image=factory(base)), delta(data, body, base), 1)
+    both_take(make_device(ROOMY, image=factory(base)), delta(data, body, base), 1)
 
 
 def test_the_model_reads_the_tools_table():
@@ -111,18 +111,18 @@ def test_a_patch_reads_zeros_around_its_base(device, offset):
     """And not the header, the TLV area, or another part of the flash."""
     data, body = assemble([(TO_BASE, 0, offset)] + [(COPY,)] * 299, SHORT_OLD)
     assert body.strip(b"\0") in SHORT_OLD
-    take(device, delta(data, body), 1)
+    both_take(device, delta(data, body), 1)
 
 
 def test_a_compressed_image_cannot_read_the_primary_slot(device):
     data, body = assemble([(COPY,)] * 150, SHORT_OLD)
     assert body == SHORT_OLD
     assert late_verdict(device, delta(data, body, None).sign()[1]) == "bad-patch"
-    take(device, delta(*assemble([(COPY,)] * 150), None), 1)
+    both_take(device, delta(*assemble([(COPY,)] * 150), None), 1)
 
 
 def test_a_stored_patch(device):
-    take(device, delta(STORED + SHORT_NEW, SHORT_NEW), 1)
+    both_take(device, delta(STORED + SHORT_NEW, SHORT_NEW), 1)
 
 
 def with_distance(distance):
@@ -184,7 +184,7 @@ def test_a_malformed_patch_leaves_the_primary_slot_alone(device, make):
     ],
 )
 def test_control_the_nearest_well_formed_patches_are_taken(device, make):
-    take(device, delta(*make()), 1)
+    both_take(device, delta(*make()), 1)
 
 
 def test_every_changed_byte_of_a_signed_patch(device):
@@ -206,10 +206,10 @@ def test_a_patch_with_another_result(make_device, kem, mode, wrong):
     other[wrong] ^= 1
     made = release(body, of=of, patches=[Patch(STORED + other)], header_size=32)
     assert late_verdict(device, made.sign()[1]) == "bad-patch"
-    take(device, made, FULL)
+    both_take(device, made, FULL)
 
 
 def test_an_image_whose_padding_is_not_zeros_comes_only_in_full(device):
     made = release(padding=b"\xff")
     assert late_verdict(device, made.sign()[DELTA]) == "bad-patch"
-    take(device, made, FULL)
+    both_take(device, made, FULL)

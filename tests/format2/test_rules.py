@@ -14,13 +14,13 @@ from support.format2 import (
     SHORT_NEW,
     SHORT_OLD,
     SMALL,
+    both_take,
     encode,
     every_payload,
     factory,
     foretold,
     late_verdict,
     release,
-    take,
     verdict,
 )
 from support.host import product
@@ -81,6 +81,10 @@ def two_targets(made):
     made.components[1][0] = b"\1"
 
 
+def for_later(made):
+    made.copy_parameters[UNKNOWN_PARAMETER] = made.copy_parameters.pop(HEADER_SIZE)
+
+
 def needing(*images):
     return {DEPENDENCIES: b"".join(dependency(image, (1, 0, 0, 0)) for image in images)}
 
@@ -121,6 +125,7 @@ BAD_MANIFESTS = {
     "header of 64 KiB": copying({HEADER_SIZE: 0x10200}),
     "header as large as the image": copying({HEADER_SIZE: 0x200 + len(SHORT_NEW)}),
     "no header size": lambda made: made.copy_parameters.pop(HEADER_SIZE),
+    "later parameter in the header size's place": for_later,
     "coding among the copy's parameters": copying({CODING: 1}),
     "base among the copy's parameters": copying({BASE: bytes(32)}),
     "two targets": two_targets,
@@ -137,6 +142,7 @@ BAD_MANIFESTS = {
     "repeated anchor": copying(adding(*RAW_KEYS[:2], RAW_KEYS[0])),
     "anchor with no key": copying(adding(b"")),
     "anchor with a long key": copying(adding(bytes(2593))),
+    "anchor under another key's kid": copying({ANCHORS: adding(RAW_KEYS[0])[ANCHORS][:-1] + b"?"}),
     "anchor cut short": copying({ANCHORS: anchor("falcon-512", RAW_KEYS[0])[:-1]}),
     "anchor with a byte over": copying({ANCHORS: anchor("falcon-512", RAW_KEYS[0]) + b"\0"}),
     "anchor from image 1": for_target(1, adding(RAW_KEYS[0])),
@@ -157,7 +163,7 @@ def test_a_broken_rule_spoils_every_package_of_the_release(device, change):
 
 @every_payload
 def test_control_the_unchanged_release_is_taken(device, number):
-    take(device, release(), number)
+    both_take(device, release(), number)
 
 
 def test_an_image_size_does_not_wrap(device):
@@ -174,7 +180,7 @@ def test_nine_patches_and_no_more(device, full):
         "bad-manifest",
         "bad-header",
     )
-    take(device, release(patches=[delta] * 9, full=full), 9)
+    both_take(device, release(patches=[delta] * 9, full=full), 9)
 
 
 @pytest.mark.parametrize(
@@ -220,7 +226,7 @@ def test_the_installed_image_is_no_update(device, make_device):
     keyless = product("none")
     made = release(of=keyless, full=False)
     device = make_device(SMALL, of=keyless, image=factory(of=keyless))
-    assert verdict(device, take(device, made, DELTA, permanent=True)) == "bad-digest"
+    assert verdict(device, both_take(device, made, DELTA, permanent=True)) == "bad-digest"
 
 
 def test_a_patch_in_the_primary_slot_does_not_boot(device):
@@ -256,7 +262,7 @@ def test_a_patch_must_fit_with_its_result(device):
     assert 2 * SMALL.sector < len(sized(room).sign()[COMPRESSED]) <= 3 * SMALL.sector
     assert verdict(device, sized(room + 1).sign()[COMPRESSED]) == "too-large"
     assert foretold(device, sized(room + 1).sign()[FULL]) == "ok"
-    take(device, sized(room), COMPRESSED)
+    both_take(device, sized(room), COMPRESSED)
 
 
 @pytest.mark.parametrize("size", [SMALL.slot, 2**31, 2**32 - 1])
@@ -292,8 +298,8 @@ def test_an_anchor_that_the_model_adds_can_sign(device):
     later.signers = [newcomer]
     assert verdict(device, later.sign()[FULL]) == "untrusted-signer"
     made.copy_parameters |= adding(newcomer.public.raw)
-    take(device, made, DELTA, permanent=True)
-    take(device, later, DELTA)
+    both_take(device, made, DELTA, permanent=True)
+    both_take(device, later, DELTA)
 
 
 @pytest.mark.parametrize("target", [1, 3, 4, 254, 255])
@@ -316,4 +322,4 @@ def test_room_for_another_coding(device, coding, other):
     made = release()
     made.listed[COMPRESSED][CODING] = coding
     assert verdict(device, made.sign()[COMPRESSED]) == "unsupported-payload"
-    take(device, made, other)
+    both_take(device, made, other)

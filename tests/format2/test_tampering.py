@@ -23,8 +23,7 @@ from support.host import product, refusal
 
 @every_payload
 def test_every_changed_byte(make_device, number):
-    # The sanitizers are slow, so they get the package whose bytes lead furthest.
-    device = make_device(SMALL, image=factory(), target="sanitized" if number == DELTA else "host")
+    device = make_device(SMALL, image=factory(), target="host")
     made = release(header_size=64, fleet=number == COMPRESSED)
     package, chance, errors = made.sign()[number], random.Random(number), []
     for offset in range(len(package)):

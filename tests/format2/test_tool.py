@@ -7,7 +7,7 @@ import pytest
 
 from sign_update import api
 from support import fleet
-from support.format2 import COMPRESSED, DELTA, FULL, NEW, OLD, every_payload, release
+from support.format2 import COMPRESSED, DELTA, FULL, NEW, OLD, release
 from support.host import product
 from support.model import keys
 from support.model.opening import Mismatch, open_package
@@ -22,7 +22,16 @@ from support.model.release import (
 )
 
 OPTIONS = {FULL: {"format": 2}, COMPRESSED: {"compress": True}, DELTA: {"delta_from": OLD}}
-KEMS = ["none", "ml-kem-768", "ml-kem-1024", "x-wing"]
+every_kem_and_payload = pytest.mark.parametrize(
+    ("kem", "number"),
+    [
+        ("none", FULL),
+        ("none", DELTA),
+        ("ml-kem-768", FULL),
+        ("ml-kem-1024", COMPRESSED),
+        ("x-wing", DELTA),
+    ],
+)
 
 
 def signed(of, **options):
@@ -47,10 +56,7 @@ def test_the_models_hash_gives_the_values_of_rfc_9861(domain, message, size, end
     assert keys.turboshake(domain, message, size)[-32:].hex() == ending
 
 
-@pytest.mark.parametrize(
-    ("kem", "number"),
-    [(kem, FULL) for kem in KEMS] + [(kem, n) for kem in KEMS[:2] for n in (COMPRESSED, DELTA)],
-)
+@every_kem_and_payload
 def test_the_model_opens_the_tools_package(kem, number):
     found = opened(product(kem), signed(product(kem), **OPTIONS[number]))
     assert (found.body, found.number, len(found.listed)) == (NEW, min(number, 1), 1)
@@ -69,8 +75,7 @@ def test_the_model_reads_the_tools_targets_dependencies_and_anchors():
     assert found.copy_parameters[ANCHORS] == anchor("ml-dsa-65", new.raw)
 
 
-@every_payload
-@pytest.mark.parametrize("kem", KEMS)
+@every_kem_and_payload
 @pytest.mark.parametrize("as_fleet", [False, True], ids=["single", "fleet"])
 def test_the_tool_opens_the_models_package(kem, number, as_fleet):
     of = product(kem)

@@ -74,10 +74,15 @@ def late_verdict(device, data):
 def take(device, made, number, *, permanent=False):
     """Installs a payload of the model's release. Returns what the primary slot now starts with."""
     data = made.sign()[number]
-    assert foretold(device, data) == "ok"
     device.upload(data, permanent=permanent)
     run = device.boot()
     assert (run.status, run.version) == ("ok", "{}.{}.{}+{}".format(*made.version)), run.log
     installed = made.image + data[len(made.stored[number]) :]
     assert device.read("primary", 0, len(installed)) == installed
     return installed
+
+
+def both_take(device, made, number, **options):
+    """The same, after the tool has foretold it."""
+    assert foretold(device, made.sign()[number]) == "ok"
+    return take(device, made, number, **options)
