@@ -107,4 +107,4 @@ def test_control_a_patch_decoder_that_reads_past_its_base_is_found(tmp_path):
     (tmp_path / "seed").write_bytes(next(patches()))
     fuzz("patch-control", tmp_path, 0)  # the seed alone does not show it
     with pytest.raises(AssertionError, match="in read_base"):
-        fuzz("patch-control", tmp_path, 2_000)
+        fuzz("patch-control", tmp_path, 50_000)  # it stops at the find, mostly within 2,000
