@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gate/signers.h"
+#include "store/flash.h"
 #include "store/tail.h"
 
 /* A bank's header and log, and an envelope without its signatures. */
@@ -32,9 +33,9 @@ static uint32_t room_for_the_spares(void)
 {
     const ets_identity *identity = ets_port_identity();
     uint32_t room = ROOM_BESIDE_SIGNATURES;
+    const uint32_t quorum = ets_max(identity->threshold, 1U + (identity->needs_classical != 0));
 
-    for (unsigned i = identity->anchor_count - identity->threshold; i < identity->anchor_count;
-         i++) {
+    for (uint32_t i = identity->anchor_count - quorum; i < identity->anchor_count; i++) {
         room += 2 * identity->anchors[i].key_size + 64;
     }
     return room;

@@ -101,9 +101,8 @@ ets_status ets_job_resume(ets_job *job, ets_phase phase)
 {
     ets_log(ETS_LOG_RESUMING, &job->state.last.version, ETS_OK);
     ETS_TRY(ets_job_unlock(job, phase));
-    /* Write the last record again, with the notes: if its write was cut at the very end, it may
-     * read as whole now and as torn later. */
-    job->state.unsaved = ETS_NOTES ? ets_notes_present(job->state.notes) : 0;
+    /* Write the last record again: if its write was cut at the very end, it may read as whole now
+     * and as torn later. */
     return ets_job_advance(job, job->state.last.step);
 }
 
@@ -133,7 +132,7 @@ __attribute__((noinline)) static void add_running_image(ets_history *history, co
 }
 
 /* The new keys are taken from the journal's copy, so that must be of the running image. */
-static void change_anchors(ets_job *job)
+ETS_NO_IPA static void change_anchors(ets_state *state, const ets_job *job)
 {
     const ets_findings *running = &job->primary.findings;
     const ets_findings *copy = &job->update.findings;
@@ -144,7 +143,7 @@ static void change_anchors(ets_job *job)
     if (memcmp(running->manifest_digest, copy->manifest_digest, ETS_SHA256_SIZE) != 0) {
         standing.adds = 0;
     }
-    ets_anchors_change(&job->state, &standing);
+    ets_anchors_change(state, &standing);
 }
 
 ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, ets_status error)
@@ -167,7 +166,12 @@ ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, et
         record.signers = (uint8_t)running->standing.signers;
         record.revokes = (uint8_t)running->standing.revokes;
         if (ETS_ADD_TRUST) {
-            change_anchors(job);
+            ets_state again = job->state;
+
+            /* One skipped instruction could give a thief's key the highest rank. */
+            change_anchors(&again, job);
+            change_anchors(&job->state, job);
+            ETS_RECHECK(memcmp(&again, &job->state, sizeof again), 0);
             history = job->state.history;
         }
         add_running_image(&history, job);
@@ -178,6 +182,12 @@ ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, et
 
         ets_vault_receipts(&receipts, &job->vault, action, job->update.findings.manifest_digest);
         ets_state_note(&job->state, ETS_NOTE_RECEIPTS, &receipts);
+        if (action == ETS_ACTION_REVERTED) {
+            /* The old image must not find "confirmed" in either bank. */
+            job->state.next = ets_bank_size();
+            ETS_TRY(ets_state_save_notes(&job->state));
+            job->state.next = ets_bank_size();
+        }
     }
     return record_outcome(job, &record, &history);
 }

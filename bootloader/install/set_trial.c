@@ -13,7 +13,7 @@ static ets_status judge(ets_set *set)
     const ets_area first = ETS_SLOTS_OF(ets_first_of(members)).primary;
     const ets_field_state image_ok = ets_trailer_get(first, ETS_TRAILER_IMAGE_OK);
 
-    if (image_ok != ETS_FIELD_SET && members == set->note) { /* and so not permanent */
+    if (image_ok != ETS_FIELD_SET && (set->note & (ETS_SET_IS_PERMANENT | set->confirmed)) == 0) {
         return image_ok == ETS_FIELD_UNKNOWN ? ETS_ERR_FLASH : ETS_ERR_NOT_CONFIRMED;
     }
     if ((members & ~(set->on_trial | set->confirmed)) != 0) {

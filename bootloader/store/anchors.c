@@ -56,12 +56,18 @@ void ets_anchors_change(ets_state *state, const ets_standing *standing)
         state->bank + (uint32_t)sizeof(ets_bank_header) + ETS_HEADER_SIZE + standing->adds_at;
     uint32_t adds = standing->adds;
     uint32_t tail = ETS_LOG_END;
+    uint32_t lowest = standing->authority;
 
     if (note->number == 0 && adds == 0) {
         return;
     }
     for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
         places->rank[place] = (uint8_t)ets_rank(state, place);
+        /* New anchors rank below every signer, so that their thief can revoke none of those. */
+        if ((standing->signers >> place & 1U) != 0 &&
+            ets_rank(state, place) < ets_rank(state, lowest)) {
+            lowest = place;
+        }
     }
     for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
         ets_live_anchor anchor;
@@ -78,7 +84,7 @@ void ets_anchors_change(ets_state *state, const ets_standing *standing)
                 offset += (uint32_t)sizeof(ets_new_anchor) + ets_stored_key_size(offset);
                 if (taken) {
                     ets_forget_place(state, place);
-                    rank_before(places->rank, place, standing->authority);
+                    rank_before(places->rank, place, lowest);
                     places->sponsor[place] = (uint8_t)(standing->authority + 1);
                     places->holders[place]++;
                 }

@@ -64,16 +64,24 @@ static ets_status count(ets_state *state, ets_note_kind attempt, uint32_t accoun
 ets_status ets_budget_charge(ets_state *state, ets_attempt *attempt, uint32_t place)
 {
     ets_note *open = &state->notes[ETS_NOTE_ATTEMPTS];
-    uint32_t spare = attempt->id[0] % ETS_OPEN_ATTEMPTS_MAX; /* to be forgotten, if none is free */
+    uint32_t spare = 0;
+    uint32_t least = UINT32_MAX;
 
     for (uint32_t i = ETS_OPEN_ATTEMPTS_MAX; i-- > 0;) {
-        if (open[i].number == 0) {
+        const uint32_t account = (open[i].number - 1) % ETS_ANCHORS_MAX;
+        /* With no note free, the lowest anchor's is forgotten: a thief must not drop the spare's.
+         */
+        const uint32_t worth = open[i].number == 0 ? 0 : 1 + ets_rank(state, account);
+
+        if (worth <= least) {
+            least = worth;
             spare = i;
-        } else if (memcmp(open[i].value, attempt->id, sizeof attempt->id) == 0) {
+        }
+        if (worth != 0 && memcmp(open[i].value, attempt->id, sizeof attempt->id) == 0) {
             attempt->kind = ETS_NOTE_ATTEMPTS + i;
             attempt->repeated = true;
             /* Its record may have been cut at the very end, and read as torn later. */
-            return count(state, attempt->kind, (open[i].number - 1) % ETS_ANCHORS_MAX, 0);
+            return count(state, attempt->kind, account, 0);
         }
     }
     if (ets_budget_left(state, place) == 0) {

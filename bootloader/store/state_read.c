@@ -80,10 +80,13 @@ static void locate_notes(uint32_t places[ETS_NOTE_KINDS], uint32_t offset, ets_n
     }
 }
 
+/* They count as unsaved. If the write of their record was cut at the very end, that may read as
+ * whole now and as torn later, so a boot's first record carries them all again. */
 static ets_status read_notes(ets_state *state, const uint32_t places[ETS_NOTE_KINDS])
 {
     for (unsigned kind = 0; kind < ETS_NOTE_KINDS; kind++) {
         if (places[kind] != 0 && places[kind] < state->next) {
+            state->unsaved |= 1U << kind;
             ETS_TRY(ets_note_read(ets_state_area(state), state->bank + places[kind],
                                   &state->notes[kind], kind));
         }

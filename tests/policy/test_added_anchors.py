@@ -123,9 +123,9 @@ def test_the_gate_adds_and_revokes_as_the_model_does():
 def test_a_model_that_ranked_new_anchors_last_would_be_noticed(monkeypatch):
     adding = History.adding
 
-    def wrongly(history, new):
+    def wrongly(history, new, before):
         order = (*(place for place in history.order if place != new.place), new.place)
-        return adding(history, new)._replace(order=order)
+        return adding(history, new, before)._replace(order=order)
 
     monkeypatch.setattr(History, "adding", wrongly)
     with pytest.raises(AssertionError):

@@ -38,12 +38,12 @@ class History(NamedTuple):
         added = tuple(each for each in self.added if each.place not in revoked)
         return History(tuple(marks), self.revoked.union(revoked), added, self.order)
 
-    def adding(self, new: Added) -> "History":
-        """The history with a new anchor, which ranks directly before its sponsor."""
+    def adding(self, new: Added, before: int) -> "History":
+        """The history with a new anchor, which ranks directly before the one in that place."""
         marks = (0 if i == new.place else mark for i, mark in enumerate(self.marks))
         added = sorted([*self.added, new], key=lambda each: each.place)
         order = [place for place in self.order if place != new.place]
-        order.insert(order.index(new.sponsor), new.place)
+        order.insert(order.index(before), new.place)
         return History(tuple(marks), self.revoked - {new.place}, tuple(added), tuple(order))
 
     def floor(self, revoking: Collection[int] = ()) -> int:

@@ -138,7 +138,7 @@ class Roster:
         sponsor = self.authority(tally.signed)
         assert sponsor is not None
         for anchor in new:
-            roster = roster._with(anchor, sponsor)
+            roster = roster._with(anchor, sponsor, before=min(tally.signed, key=self._rank))
         if bank_size is not None and (excess := roster._bank_needed() - bank_size) > 0:
             raise PackageError(
                 "cannot-add-anchor",
@@ -146,7 +146,7 @@ class Roster:
             )
         return roster
 
-    def _with(self, anchor: NewAnchor, sponsor: int) -> "Roster":
+    def _with(self, anchor: NewAnchor, sponsor: int, before: int) -> "Roster":
         key = anchor.key()
         if key is None or not self._verifies(key.algorithm):
             raise PackageError(
@@ -159,11 +159,11 @@ class Roster:
             raise PackageError(
                 "cannot-add-anchor", f"the device already trusts {MAX_ANCHORS} keys: revoke one"
             )
-        return replace(self, history=self.history.adding(Added(place, key, sponsor)))
+        return replace(self, history=self.history.adding(Added(place, key, sponsor), before))
 
     def _bank_needed(self) -> int:
         entries = (NewAnchor.of(added.key).size_in_tail for added in self.history.added)
-        spares = self.policy.anchors[-self.policy.threshold :]
+        spares = self.policy.anchors[-max(self.policy.threshold, 1 + self.policy.hybrid) :]
         signatures = (2 * len(key.raw) + _RESERVE_FOR_SIGNATURE for key in spares)
         return TAIL_ALIGNMENT + sum(entries) + _RESERVE + sum(signatures)
 
