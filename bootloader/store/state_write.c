@@ -192,7 +192,7 @@ static ets_status switch_bank(ets_state *state, const bank_contents *contents)
 
 ets_status ets_state_commit(ets_state *state, const ets_record *record, const ets_history *history)
 {
-    static const ets_journal no_journal;
+    const ets_journal no_journal = {0};
 
     if (state->next + unsaved_size(state) + ets_tail_size(state) < ets_bank_size() &&
         write_record(state, record, history) == ETS_OK) {

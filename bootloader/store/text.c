@@ -20,7 +20,11 @@ static const char *nth(const char *list, uint32_t index)
 const char *ets_status_name(ets_status status)
 {
 #define ETS_NAME(number, id, name) name "\0"
-    const char *names = ETS_FEATURES == 1 ? ETS_BASIC_ERRORS(ETS_NAME) : ETS_ERRORS(ETS_NAME);
+    /* A build has only the names that it can meet. */
+    const char *names = ETS_SELF_UPDATE     ? ETS_ERRORS(ETS_NAME)
+                        : ETS_FEATURES != 1 ? ETS_BASIC_ERRORS(ETS_NAME)
+                                                  ETS_FEATURE_ERRORS(ETS_NAME)
+                                            : ETS_BASIC_ERRORS(ETS_NAME);
 
     return status == ETS_OK ? "ok" : nth(names, (uint32_t)status - 1);
 #undef ETS_NAME

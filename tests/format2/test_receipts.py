@@ -33,7 +33,7 @@ def test_reverted(device, number):
     made = release()
     take(device, made, number)
     device.boot()
-    assert told(device, made) == ["reverted"]
+    assert told(device, made) == kept(device, made) == ["reverted"]
 
 
 def test_a_permanent_install_counts_as_confirmed(device):

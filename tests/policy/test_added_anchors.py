@@ -171,3 +171,11 @@ def test_no_replay_brings_a_key_back():
         assert device.offer(adding) == "rollback"
         assert device.offer(release("3", [spare], add=[everyday])) == "ok"
         assert list(device.model.live.values()) == [spare.public]
+
+
+def test_a_thief_of_a_rotated_quorum_can_revoke_neither_spare():
+    keys, new = thefts.keys("QQQQ"), NEW_KEYS[:2]
+    with Device("QQQQ", threshold=2, bank=32 * KIB) as device:
+        assert device.offer(release("2", keys[2:], keys[:2], new)) == "ok"
+        assert device.offer(release("3", new, [keys[2]])) == "revocation-not-allowed"
+        assert device.offer(release("3", keys[2:], new)) == "ok"

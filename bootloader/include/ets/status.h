@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Append only: the state area stores these numbers, and scripts match these names. */
-#define ETS_ERRORS(X) ETS_BASIC_ERRORS(X) ETS_FEATURE_ERRORS(X)
+#define ETS_ERRORS(X) ETS_BASIC_ERRORS(X) ETS_FEATURE_ERRORS(X) ETS_SELF_UPDATE_ERRORS(X)
 #define ETS_BASIC_ERRORS(X)                     \
     X(1, FLASH, "flash-failed")                 \
     X(2, UNREADABLE, "flash-unreadable")        \
@@ -43,16 +43,18 @@
     X(34, IDENTITY_TOO_NEW, "identity-too-new") \
     X(35, KEY_TOO_NEW, "device-key-too-new")
 /* Only a build with more than format 1 meets these. */
-#define ETS_FEATURE_ERRORS(X)                   \
-    X(36, FORMAT, "unsupported-format")         \
-    X(37, PAYLOAD, "unsupported-payload")       \
-    X(38, BASE, "wrong-base")                   \
-    X(39, PATCH, "bad-patch")                   \
-    X(40, TARGET, "wrong-target")               \
-    X(41, DEPENDENCY, "unmet-dependency")       \
-    X(42, OTHER_IMAGE, "other-image-failed")    \
-    X(43, BUDGET, "budget-spent")               \
-    X(44, NEW_ANCHOR, "cannot-add-anchor")      \
+#define ETS_FEATURE_ERRORS(X)                \
+    X(36, FORMAT, "unsupported-format")      \
+    X(37, PAYLOAD, "unsupported-payload")    \
+    X(38, BASE, "wrong-base")                \
+    X(39, PATCH, "bad-patch")                \
+    X(40, TARGET, "wrong-target")            \
+    X(41, DEPENDENCY, "unmet-dependency")    \
+    X(42, OTHER_IMAGE, "other-image-failed") \
+    X(43, BUDGET, "budget-spent")            \
+    X(44, NEW_ANCHOR, "cannot-add-anchor")
+/* And only one with a stage 0 these. */
+#define ETS_SELF_UPDATE_ERRORS(X)               \
     X(45, NOT_ROOT, "not-signed-by-root")       \
     X(46, UNSUITABLE, "unsuitable-bootloader")  \
     X(47, BOOTLOADER_RESET, "bootloader-reset") \

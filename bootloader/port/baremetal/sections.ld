@@ -6,7 +6,8 @@ SECTIONS {
 
     .text : {
         KEEP(*(.vectors))
-        *(.text .text.* .rodata .rodata.*)
+        *(SORT_BY_ALIGNMENT(.text*)) /* which saves padding */
+        *(SORT_BY_ALIGNMENT(.rodata*))
         . = ALIGN(4);
         ets_constructors_start = .;
         KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*)))
