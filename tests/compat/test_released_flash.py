@@ -27,6 +27,16 @@ def test_a_new_device_boots_and_updates(old, new, design, make_device):
     assert design.boot(new, "--upload", design.sign(old, "2.0.0")) == ("installed", "2.0.0", None)
 
 
+def test_a_released_bootloader_refuses_a_device_that_makes_its_key(old, new):
+    design = DEFAULT
+    design.make_keys(new)
+    design.provision(new, design.firmware(new), key=["--key-on-device"])
+    replace_bootloader(design.firmware(old))
+    report = design.simulate(new)
+    assert (report["outcome"], report["flash_ops"]) == ("no-image", 0)
+    assert report["error"] in ("identity-too-new", "bad-identity")  # 0.1.0 has only the second
+
+
 def test_a_trial_is_reverted_from_the_released_backup(old, new, make_device):
     design = DEFAULT
     hand_over = make_device(design)

@@ -100,8 +100,8 @@ def harmful_faults(count, **options):
     board, twin, chance = Board(**options), Board(entropy=3, **options), random.Random(0)
     times, [generating, *_] = board.times(MAKING), board.times("ets_sha3_512")
     right = board.key_after(0, "Z")
-    for time in chance.sample(times, count or len(times)):
-        fault = chance.choice(board.faults_at(time, chance)) if count else SKIP
+    for time in chance.sample(times, count):
+        fault = chance.choice(board.faults_at(time, chance))
         key = board.key_after(time, fault)
         # A fault in drawing one sample gives another key, which the other sample must still decide.
         from_entropy = time <= generating and key != "damaged"

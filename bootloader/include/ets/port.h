@@ -64,7 +64,7 @@ ETS_MUST_CHECK ets_status ets_port_erase(ets_area area, uint32_t offset);
 void ets_port_allow_write(ets_area area, uint32_t offset, size_t size);
 
 /* The identity and key areas are in internal, memory-mapped flash, 4-byte aligned. Only kem/ asks
- * for the key, and only with a token from the gate. */
+ * for the key: with a token from the gate, or to store a new one (see ets/key_areas.h). */
 const void *ets_port_identity(void);
 const void *ets_port_key(void);
 
