@@ -18,6 +18,10 @@ ets_status ets_check_needs(const ets_future_image images[ETS_IMAGES], uint32_t m
         const uint32_t other = pair % ETS_IMAGES;
         const ets_needs *needs = &images[image].needs;
 
+        if (lists(members, image) && images[image].signers == 0) { /* the set revokes them */
+            *culprit = image;
+            return ETS_ERR_UNTRUSTED;
+        }
         /* What is amiss between two images that stay is not this set's doing. */
         if ((lists(members, image) || (lists(members, other) && images[image].signers != 0)) &&
             lists(needs->images, other) && !meets(&images[other], &needs->least[other])) {

@@ -12,7 +12,7 @@ typedef struct {
     ets_needs needs;
 } ets_future_image;
 
-/* `members` has bit n if image n is in the set. With ETS_ERR_DEPENDENCY, `culprit` is one of them.
+/* `members` has bit n if image n is in the set. After an error, `culprit` is one of them.
  */
 ETS_MUST_CHECK ets_status ets_check_needs(const ets_future_image images[ETS_IMAGES],
                                           uint32_t members, uint32_t *culprit);

@@ -88,6 +88,9 @@ static inline ets_area ets_state_area(const ets_state *state)
 
 #define ETS_MAIN_STATE(state) (ets_state_image(state) != 0 ? (state)->main : (state))
 
+/* Reads an image's area once, with half the stack: enough to learn its phase and its outcome. */
+ETS_MUST_CHECK ets_status ets_state_read(ets_state *state, uint32_t image);
+
 /* Reads the application's area ETS_VERIFICATIONS times, since the rollback floor comes from it. */
 ETS_MUST_CHECK ets_status ets_state_load(ets_state *state);
 

@@ -135,7 +135,7 @@ static ets_status replay(ets_state *state, uint32_t image, uint32_t bank,
     return ETS_NOTES && found == ETS_OK ? read_notes(state, places) : found;
 }
 
-__attribute__((noinline)) static ets_status load_once(ets_state *state, uint32_t image)
+__attribute__((noinline)) ets_status ets_state_read(ets_state *state, uint32_t image)
 {
     const ets_area area = ETS_AREA_OF(image, ETS_AREA_STATE);
     ets_bank_header headers[2];
@@ -172,11 +172,11 @@ __attribute__((noinline)) static ets_status load_once(ets_state *state, uint32_t
 
 static ets_status load(ets_state *state, uint32_t image)
 {
-    ETS_TRY(load_once(state, image));
+    ETS_TRY(ets_state_read(state, image));
     for (unsigned pass = 1; pass < ETS_VERIFICATIONS; pass++) {
         ets_state again;
 
-        ETS_RECHECK(load_once(&again, image), ETS_OK);
+        ETS_RECHECK(ets_state_read(&again, image), ETS_OK);
         ETS_RECHECK(memcmp(state, &again, sizeof again), 0);
     }
     state->loaded = ETS_OK;

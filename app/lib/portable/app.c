@@ -25,6 +25,11 @@ ets_status ets_target_load(ets_target_state *state, uint32_t target)
     return ets_state_load_other(&state->own, target, state->main);
 }
 
+static ets_status read_state(ets_state *state, uint32_t target)
+{
+    return ets_has_target(target) ? ets_state_read(state, ets_image_of(target)) : ETS_ERR_TARGET;
+}
+
 uint32_t ets_update_offset_of(uint32_t target)
 {
     return ets_has_target(target) ? ets_slots_update_offset(ETS_SLOTS_OF(ets_image_of(target))) : 0;
@@ -37,11 +42,11 @@ uint32_t ets_update_limit_of(uint32_t target)
 
 ets_status ets_last_outcome_of(uint32_t target, ets_outcome *outcome)
 {
-    ets_target_state state;
-    const ets_record *last = &state.own.last;
-    const ets_bootloader_note *note = &state.own.notes[ETS_NOTE_BOOTLOADER].bootloader;
+    ets_state state;
+    const ets_record *last = &state.last;
+    const ets_bootloader_note *note = &state.notes[ETS_NOTE_BOOTLOADER].bootloader;
 
-    ETS_TRY(ets_target_load(&state, target));
+    ETS_TRY(read_state(&state, target));
     *outcome = (ets_outcome){(ets_action)last->action, ets_record_error(last), last->version};
     if (ETS_SELF_UPDATE && target == ETS_TARGET_BOOTLOADER) {
         *outcome = (ets_outcome){(ets_action)note->action,
@@ -53,20 +58,20 @@ ets_status ets_last_outcome_of(uint32_t target, ets_outcome *outcome)
 
 ets_status ets_bootloader_version(ets_version *version)
 {
-    ets_target_state state;
+    ets_state state;
 
-    ETS_TRY(ets_target_load(&state, ETS_TARGET_BOOTLOADER));
-    *version = state.own.notes[ETS_NOTE_BOOTLOADER].bootloader.version;
+    ETS_TRY(read_state(&state, ETS_TARGET_BOOTLOADER));
+    *version = state.notes[ETS_NOTE_BOOTLOADER].bootloader.version;
     return ETS_OK;
 }
 
 bool ets_last_receipt_of(uint32_t target, ets_receipt *receipt)
 {
-    ets_target_state state;
-    const ets_note *note = &state.own.notes[ETS_NOTE_RECEIPTS];
-    const ets_record *last = &state.own.last;
+    ets_state state;
+    const ets_note *note = &state.notes[ETS_NOTE_RECEIPTS];
+    const ets_record *last = &state.last;
 
-    if (target >= ETS_IMAGES || ets_target_load(&state, target) != ETS_OK) {
+    if (target >= ETS_IMAGES || read_state(&state, target) != ETS_OK) {
         return false;
     }
     /* The bootloader notes "installed" and "confirmed" together, at the install. */
@@ -84,9 +89,9 @@ bool ets_last_receipt_of(uint32_t target, ets_receipt *receipt)
 /* If the state cannot be read it says yes, so that the caller leaves the backup alone. */
 static bool may_be_on_trial(uint32_t image)
 {
-    ets_target_state state;
+    ets_state state;
 
-    return ets_target_load(&state, image) != ETS_OK || state.own.last.phase == ETS_PHASE_TRIAL;
+    return read_state(&state, image) != ETS_OK || state.last.phase == ETS_PHASE_TRIAL;
 }
 
 /* The image whose trailer confirms the set that is on trial. The application, if none is. */

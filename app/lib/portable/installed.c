@@ -62,7 +62,7 @@ uint8_t ets_failures_left(void)
     uint32_t least = UINT8_MAX;
 
     if (ETS_BUDGET == 0 || ets_identity_check(ets_port_identity()) != ETS_OK ||
-        ets_state_load(&state) != ETS_OK) {
+        ets_state_read(&state, 0) != ETS_OK) {
         return UINT8_MAX;
     }
     for (uint32_t place = 0; place < ETS_ANCHOR_PLACES; place++) {

@@ -94,10 +94,11 @@ static ets_version running_version(uint32_t target)
  */
 static bool is_on_trial(uint32_t target)
 {
-    ets_target_state state;
+    ets_state state;
 
     return target < ETS_IMAGES && ets_on_trial() &&
-           (ets_target_load(&state, target) != ETS_OK || state.own.last.phase == ETS_PHASE_TRIAL);
+           (ets_state_read(&state, ets_image_of(target)) != ETS_OK ||
+            state.last.phase == ETS_PHASE_TRIAL);
 }
 
 static char *write_news(char *text, uint32_t target, const ets_outcome *outcome,

@@ -1,6 +1,7 @@
 /* What an application asks of the bootloader. It links these with a port's geometry and flash
  * functions and ets_port_feed_watchdog(). The checks of an update, and ets_device_kid(), also need
- * ets_port_identity(). docs/glossary.md explains the terms. */
+ * ets_port_identity(). A function that names no figure needs about 1.5 KiB of stack, beside the
+ * port's. docs/glossary.md explains the terms. */
 #ifndef ETS_APP_H
 #define ETS_APP_H
 
@@ -125,10 +126,10 @@ typedef struct {
 
 #define ETS_ANCHOR_PLACES 8U
 
-/* ETS_ERR_UNTRUSTED if that place holds no live anchor. */
+/* ETS_ERR_UNTRUSTED if that place holds no live anchor. Needs about 18 KiB of stack. */
 ETS_MUST_CHECK ets_status ets_get_anchor(uint32_t place, ets_anchor_info *anchor);
 
-/* The least `failures_left` of the anchors as they are stored. It needs little stack. */
+/* The least `failures_left` of the anchors as they are stored. */
 uint8_t ets_failures_left(void);
 
 /* A target is an image's number, or this. The functions above are for target 0, the application,

@@ -17,6 +17,9 @@ def check_dependencies(
     images = {each.manifest.target: each for each in (*staying, *new)}
     changing = {each.manifest.target for each in new}
     for target, image in sorted(images.items()):
+        if target in changing and target in disowned:
+            message = f"this update revokes the signers of its own {target_name(target)}"
+            raise PackageError("untrusted-signer", message)
         for needed in image.manifest.dependencies:
             if target not in changing and (needed.image not in changing or target in disowned):
                 continue
