@@ -7,7 +7,7 @@ SHARES = 3
 VERIFICATIONS = 2
 MODE = swap
 KERNELS = cortex-m4
-OPTIMIZE = speed
+OPTIMIZE =
 FORMATS = 1,2
 DELTAS = 1
 RECEIPTS = 1
@@ -30,7 +30,8 @@ help:
 	@echo 'make demo       sign, update and boot an emulated device'
 	@echo 'make firmware   build/BOARD/bootloader.hex. Options, with their values now:'
 	@echo '                  BOARD=$(BOARD) SIGNATURE=$(SIGNATURE) KEM=$(KEM) SHARES=$(SHARES)'
-	@echo '                  VERIFICATIONS=$(VERIFICATIONS) MODE=$(MODE) KERNELS=$(KERNELS) OPTIMIZE=$(OPTIMIZE)'
+	@echo '                  VERIFICATIONS=$(VERIFICATIONS) MODE=$(MODE) KERNELS=$(KERNELS)'
+	@echo '                  OPTIMIZE=$(OPTIMIZE) (speed or size; if empty, speed unless only size fits)'
 	@echo '                  FORMATS=$(FORMATS) DELTAS=$(DELTAS) RECEIPTS=$(RECEIPTS)'
 	@echo '                  ADD_TRUST=$(ADD_TRUST) KEY_ON_DEVICE=$(KEY_ON_DEVICE) BUDGET=$(BUDGET) VERSION=$(VERSION)'
 	@echo '                  QUICK_BOOT=$(QUICK_BOOT) (0 or 1; if empty, 1 where the board locks the state)'
@@ -59,6 +60,9 @@ build/.test-ready: build/.build-ready requirements-test.txt
 # BOARD is a name in boards/, or the path of a board's folder.
 OUT = build/$(notdir $(BOARD:/=))
 
+NO_ROOM = { echo 'The bootloader does not fit. docs/porting.md lists what to drop, such as STAGE0=0.'; \
+  exit 1; }
+
 firmware: build/.build-ready
 	@cmake -S . -B '$(OUT)' -G Ninja --toolchain cmake/cortex-m4.cmake --no-warn-unused-cli \
 	  -DETS_PYTHON=$(PYTHON) '-DETS_BOARD=$(BOARD)' '-DETS_SIGNATURE=$(SIGNATURE)' \
@@ -67,7 +71,12 @@ firmware: build/.build-ready
 	  '-DETS_FORMATS=$(FORMATS)' '-DETS_DELTAS=$(DELTAS)' '-DETS_RECEIPTS=$(RECEIPTS)' \
 	  '-DETS_ADD_TRUST=$(ADD_TRUST)' '-DETS_BUDGET=$(BUDGET)' '-DETS_VERSION=$(VERSION)' \
 	  '-DETS_KEY_ON_DEVICE=$(KEY_ON_DEVICE)' '-DETS_QUICK_BOOT=$(QUICK_BOOT)' '-DETS_STAGE0=$(STAGE0)' >/dev/null
-	@cmake --build '$(OUT)' -- --quiet
+	@if cmake --build '$(OUT)' -- --quiet >'$(OUT)/build.log'; then cat '$(OUT)/build.log'; \
+	elif ! grep -q 'FLASH. overflowed' '$(OUT)/build.log'; then cat '$(OUT)/build.log'; exit 1; \
+	elif test -z '$(OPTIMIZE)'; then \
+	  echo 'The bootloader is too large for its area, so it is built with OPTIMIZE=size.'; \
+	  cmake -DETS_OPTIMIZE=size '$(OUT)' >/dev/null && cmake --build '$(OUT)' -- --quiet || $(NO_ROOM); \
+	else cat '$(OUT)/build.log'; $(NO_ROOM); fi
 	@arm-none-eabi-size '$(OUT)/bootloader.elf'
 
 sbom: firmware
