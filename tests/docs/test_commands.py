@@ -42,7 +42,7 @@ def stock(tmp_path_factory):
     firmware = build(".", "cortex-m4", board="nrf52840dk-compact")
     description = re.search(r"```toml\n(.*?)```", (ROOT / "docs/sign-update.md").read_text(), re.S)
     (folder / "sensor.toml").write_text(description[1])
-    for name in ("bootloader.hex", "example.bin"):
+    for name in ("bootloader.hex", "bootloader-update.bin", "example.bin"):
         shutil.copy(firmware / name, folder)
     (folder / "app.bin").write_bytes(bytes(0x200) + (folder / "example.bin").read_bytes())
     shutil.copy(folder / "app.bin", folder / "old.bin")
@@ -61,7 +61,10 @@ def stock(tmp_path_factory):
         sign_update("sign", *config, "-v", "1.1.0", "app.bin", "update.bin")
         images = ("--bootloader", "bootloader.hex", "--image", "factory.bin")
         sign_update("provision", *config, *images, "--device-key", "device.pem", "-o", "flash.hex")
-    (folder / "build").mkdir()
+    (folder / "build/nrf52840dk-dual").mkdir(parents=True)
+    dual = build(".", "cortex-m4", board="nrf52840dk-dual")
+    shutil.copy(dual / "bootloader.hex", folder / "build/nrf52840dk-dual")
+    (folder / "modem.bin").write_bytes(bytes(range(256)) * 40)
     shutil.copy(folder / "update.bin", folder / "build")
     return folder
 

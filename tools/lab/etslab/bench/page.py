@@ -29,6 +29,7 @@ def _bootloader(figures: Figures) -> Table:
         ("boot-prepared.256k", None, None, None),
         ("erases.update.256k.compact", 132, 132, 132),
         ("flash.smallest", None, None, None),
+        ("flash.stage0", None, None, None),
         ("boot.256k.smallest", None, None, None),
     ]
     return [

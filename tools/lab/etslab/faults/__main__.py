@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections import Counter
 
+from etslab.faults import stage0
 from etslab.faults.campaign import Tally
 from etslab.faults.controls import CONTROLS
 from etslab.faults.faults import Coverage, Fault
@@ -118,8 +119,12 @@ def main() -> int:
     tallies = carry_out_all(distinct, runs, options.jobs)
     figures = _report_scenarios({run: tallies[run] for run in runs})
     found = _report_controls({name: tallies[run][0] for name, run in controls.items()})
+    if whole := everything and not options.released:
+        print()
+        figures |= stage0.carry_out([*stage0.STEPS], jobs=options.jobs)
     write_report("faults", figures | {"control-hits": sum(found)})
-    return int(any(figures[hit.value] for hit in Hit) or not all(found))
+    missed = not all(found) or (whole and stage0.failed(figures))
+    return int(any(figures[hit.value] for hit in Hit) or missed)
 
 
 if __name__ == "__main__":
