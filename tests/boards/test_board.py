@@ -16,6 +16,7 @@ from support.emulated import BuiltProduct
 NRF = (ROOT / "boards/nrf52840dk/board.toml").read_text()
 STM = (ROOT / "boards/stm32f4_disco/board.toml").read_text()
 QSPI = (ROOT / "boards/nrf52840dk-qspi/board.toml").read_text()
+DUAL = (ROOT / "boards/nrf52840dk-dual/board.toml").read_text()
 GENERATOR = ROOT / "bootloader/port/baremetal/generate_map.py"
 
 
@@ -58,6 +59,11 @@ def test_a_file_loads_however_it_was_saved(tmp_path, encoding, newline):
         (QSPI.replace('"nrf52840dk"', '"nrf52840"'), "like must be one of"),
         (QSPI.replace("count = 128", "count = 15"), "areas.secondary is not within the flash"),
         (QSPI.replace("0x0001_a000", "0x1210_0000"), "key must be in the chip's own flash"),
+        (DUAL.replace("primary1 =", "primary2 ="), "areas needs the key 'primary1'"),
+        (DUAL.replace("e000, kib = 24", "e000, kib = 16"), "state1 must have the size of"),
+        (DUAL.replace("stage0 = true", 'stage0 = "yes"'), "stage0 must be true or false"),
+        (STM.replace("kib = 80 }", "kib = 80, stage0 = true }"), "at least three, of one size"),
+        (QSPI.replace("0000, kib = 64 }", "0000, kib = 64, stage0 = true }"), "a stage 0 needs"),
         (NRF + "[", "line|end of document"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("#" * 70_000, "the limit is 64 KiB"),
