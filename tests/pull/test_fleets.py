@@ -150,7 +150,9 @@ def test_the_largest_fleet_costs_a_device_under_2_kib(make_device, site, product
 
 @pytest.mark.usefixtures("nginx")
 def test_a_short_rollout_through_nginx(tmp_path):
-    figures = fleet_rollout.roll_out(tmp_path, 20, 10, "sanitized", released_client=False)
+    figures = fleet_rollout.roll_out(
+        tmp_path, 20, 10, "sanitized", packed=True, released_client=False
+    )
     assert fleet_rollout.defects(figures) == []
     assert fleet_rollout.defects(figures | {"status-wrong": 1, "control.status-wrong": 0}) == [
         "status-wrong is not 0",

@@ -3,6 +3,7 @@
 For a build with TLS, the server's certificate and key are in server.pem, beside the root's file.
 """
 
+import asyncio
 import random
 import re
 import socket
@@ -14,8 +15,13 @@ from pathlib import Path
 
 import pytest
 
+from sign_update.fleet.index import encode_index
 from sign_update.fleet.server import Server, tls_context
 from sign_update.image.memory import Memory
+from sign_update.smp import server as smp
+from sign_update.smp.endpoints import Serial
+from sign_update.smp.link import Link
+from sign_update.status.news import parse_news
 from support.emulated import BuiltProduct, EmulatedDevice
 from support.fleet_site import ScriptedServer, redirect
 from support.zephyr import read_settings, run_tool, wait_until
@@ -164,3 +170,23 @@ def test_pull_through_a_dropped_connection_and_a_restart(native_build, options, 
             assert re.search(r"running 2\.0\.0\+0 on trial.*confirmed", log(), re.DOTALL)
             time.sleep(1)  # the next poll is several seconds off
             assert log().count("pull:") == 1
+
+
+def test_the_same_news_goes_to_the_server_and_over_smp(native_build, options, tls, tmp_path):
+    async def ask(port):
+        device = smp.Server(Link(Serial(port, 115_200), 10), 69, None)
+        try:
+            return await device.news(0), await device.status(3)
+        finally:
+            await device.link.close()
+
+    publish(tmp_path)
+    (tmp_path / "site/index.v1").write_bytes(encode_index(1, []))
+    requests = []
+    server = Server(tmp_path / "site", "127.0.0.1", 0, tls, requests.append)
+    with serving(server, options), powered(native_build, tmp_path / "flash.bin") as log:
+        wait_until(lambda: "pull: no-release" in log(), "the first poll")
+        news, other = asyncio.run(ask(re.search(r"pseudotty: (\S+)", log())[1]))
+    assert parse_news(news)[2:5] == ("0", "1.0.0.0", "none")
+    assert f"/{news} " in requests[-1]
+    assert (other.error, other.limit) == ("wrong-target", None)

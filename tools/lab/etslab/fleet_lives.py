@@ -19,7 +19,7 @@ BASES["1.1.0"] = edited(BASES["1.0.0"], "1.1.0")
 FIRMWARE = edited(BASES["1.1.0"], VERSION)
 FLASH = Flash(slot=64 * KIB)
 
-_POLLS_MAX = 40
+_POLLS_MAX = 600
 _DROP_WITHIN = 6 * KIB  # less than even a delta takes, with its envelope
 
 
