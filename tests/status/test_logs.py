@@ -92,9 +92,9 @@ def test_other_text_in_news_goes_nowhere(devices, error):
 def test_unreadable_lines_are_counted_and_located(devices):
     good = devices.lines(devices.proof(0, "confirmed"))[0]
     bad = [good[:100], good.replace("21/Sep", "31/Sep"), good.replace("2026", "9999")]
-    bad += ["{" + '"a":[' * 9999, '{"date": 1}', "\0\udcff"]
+    bad += ["{" + '"a":[' * 9999, '{"date": 1}', "\0\udcff", cloudfront_line(NOON, "a\t/")]
     Path("access.log").write_text(good + "\n".join(bad), errors="surrogateescape")
-    assert "could not be read, from access.log:2: 6." in devices.run().stderr
+    assert "could not be read, from access.log:2: 7." in devices.run().stderr
     assert devices.shown()[0] == "confirmed"
 
 

@@ -70,6 +70,8 @@ def _combined(line: str) -> tuple[int, str]:
 
 
 def _cloudfront(date: str, time: str, path: str) -> tuple[int, str]:
+    if not path.startswith(("/", "-")):  # the columns have moved
+        raise LineError
     return _iso_minute(date, time[:5], "+0000") + _SECONDS[time[5:]], path
 
 
