@@ -93,8 +93,9 @@ def test_unreadable_lines_are_counted_and_located(devices):
     good = devices.lines(devices.proof(0, "confirmed"))[0]
     bad = [good[:100], good.replace("21/Sep", "31/Sep"), good.replace("2026", "9999")]
     bad += ["{" + '"a":[' * 9999, '{"date": 1}', "\0\udcff", cloudfront_line(NOON, "a\t/")]
+    bad += [f'::1 - {STAMP} a b c d e \\"GET / x\\" {STAMP} "GET / HTTP/1.1" 401 1']
     Path("access.log").write_text(good + "\n".join(bad), errors="surrogateescape")
-    assert "could not be read, from access.log:2: 7." in devices.run().stderr
+    assert "could not be read, from access.log:2: 8." in devices.run().stderr
     assert devices.shown()[0] == "confirmed"
 
 

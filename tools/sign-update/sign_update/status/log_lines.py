@@ -58,6 +58,8 @@ def _combined(line: str) -> tuple[int, str]:
     head, _, rest = line.partition('"')
     if rest.startswith('" ['):
         head, _, rest = rest[1:].partition('"')
+    if head.endswith("\\"):  # Apache's escape: this mark is the client's, and so may the time be
+        raise LineError
     start = head.rindex("[")
     stamp, between = head[start : start + _STAMP_SIZE], head[start + _STAMP_SIZE :]
     time = _combined_minute(stamp[:18], stamp[21:]) + _SECONDS[stamp[18:21]]
