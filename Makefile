@@ -28,7 +28,7 @@ CAMPAIGNS := bench deltas leakage faults power-cuts kems fleet-bench fleet-rollo
 
 help:
 	@echo 'make demo       sign, update and boot an emulated device'
-	@echo 'make firmware   build/BOARD/bootloader.hex. Options, with their values now:'
+	@echo 'make firmware   build/BOARD/bootloader.hex. Options (docs/options.md), now:'
 	@echo '                  BOARD=$(BOARD) SIGNATURE=$(SIGNATURE) KEM=$(KEM) SHARES=$(SHARES)'
 	@echo '                  VERIFICATIONS=$(VERIFICATIONS) MODE=$(MODE) KERNELS=$(KERNELS)'
 	@echo '                  OPTIMIZE=$(OPTIMIZE) (speed or size; if empty, speed unless only size fits)'
@@ -60,7 +60,7 @@ build/.test-ready: build/.build-ready requirements-test.txt
 # BOARD is a name in boards/, or the path of a board's folder.
 OUT = build/$(notdir $(BOARD:/=))
 
-NO_ROOM = { echo 'The bootloader does not fit. docs/porting.md lists what to drop, such as STAGE0=0.'; \
+NO_ROOM = { echo 'The bootloader does not fit. docs/options.md lists what to drop, such as STAGE0=0.'; \
   exit 1; }
 
 firmware: build/.build-ready

@@ -42,7 +42,7 @@ def stock(tmp_path_factory):
     firmware = build(".", "cortex-m4", board="nrf52840dk-compact")
     description = re.search(r"```toml\n(.*?)```", (ROOT / "docs/sign-update.md").read_text(), re.S)
     (folder / "sensor.toml").write_text(description[1])
-    for name in ("bootloader.hex", "bootloader-update.bin", "example.bin"):
+    for name in ("bootloader.hex", "bootloader-update.bin", "example.bin", "example-next.bin"):
         shutil.copy(firmware / name, folder)
     (folder / "app.bin").write_bytes(bytes(0x200) + (folder / "example.bin").read_bytes())
     shutil.copy(folder / "app.bin", folder / "old.bin")
@@ -63,7 +63,8 @@ def stock(tmp_path_factory):
         sign_update("provision", *config, *images, "--device-key", "device.pem", "-o", "flash.hex")
     (folder / "build/nrf52840dk-dual").mkdir(parents=True)
     dual = build(".", "cortex-m4", board="nrf52840dk-dual")
-    shutil.copy(dual / "bootloader.hex", folder / "build/nrf52840dk-dual")
+    for name in ("bootloader.hex", "example.bin"):
+        shutil.copy(dual / name, folder / "build/nrf52840dk-dual")
     (folder / "modem.bin").write_bytes(bytes(range(256)) * 40)
     shutil.copy(folder / "update.bin", folder / "build")
     return folder
@@ -89,7 +90,7 @@ def with_a_fleet(folder):
         make_key(f"fleet/B-{number}", "ml-kem-768")
     sign_update("fleet", "import", "fleet.db", "fleet")
     options = ("-k", "signer.pem", "-v", "1.2.0", "-H", "0x200", *PRODUCT, "--fleet", "fleet.db")
-    sign_update("sign", *options, "app.hex", "release-1.2")
+    sign_update("sign", *options, "--format", "2", "app.hex", "release-1.2")
     shutil.copy("app.hex", "app-1.2.hex")
     sign_update("publish", "release-1.2", "site/sensor")
     (folder / "access.log").touch()

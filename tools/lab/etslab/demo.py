@@ -133,7 +133,7 @@ def main() -> None:
         show(Demo(Path(folder)))
         if arguments.keep:
             shutil.copytree(folder, arguments.keep)
-    print("\nDone. docs/boards.md has the same steps for a real board.")
+    print("\nDone. docs/first-update.md has the steps to type yourself.")
 
 
 if __name__ == "__main__":

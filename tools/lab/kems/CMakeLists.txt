@@ -1,4 +1,4 @@
-# The KEMs of docs/why-ets.md: libkems.so on the host, and kems.elf on the Cortex-M4.
+# The KEMs of docs/other-kems.md: libkems.so on the host, and kems.elf on the Cortex-M4.
 cmake_minimum_required(VERSION 3.20)
 project(kems C ASM)
 

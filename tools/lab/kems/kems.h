@@ -1,4 +1,4 @@
-/* EtS and its alternatives on one K-PKE, for measurement (docs/why-ets.md).
+/* EtS and its alternatives on one K-PKE, for measurement (docs/other-kems.md).
  *
  * Not for products: nothing is masked, keys are not validated, the libraries beneath use the heap
  * and leave secrets on the stack, and some of the schemes are unsafe by design. Every function is

@@ -64,7 +64,7 @@ def _print_savings(figures: measure.Figures) -> None:
     help="Exchanges behind each round-trip time.",
 )
 def main(schemes: Sequence[str], levels: Sequence[int], samples: int, rounds: int) -> None:
-    """Compare EtS with the other KEMs of docs/why-ets.md, and write build/reports/kems.json."""
+    """Compare EtS with the KEMs of docs/other-kems.md, and write build/reports/kems.json."""
     known = scheme_names()
     if unknown := sorted(set(schemes) - set(known)):
         message = f"{', '.join(unknown)} is not one of {', '.join(known)}"
@@ -87,7 +87,7 @@ def main(schemes: Sequence[str], levels: Sequence[int], samples: int, rounds: in
     except (measure.DefectError, OSError) as error:
         raise click.ClickException(str(error)) from error
 
-    print("\nSavings; docs/why-ets.md explains where they differ from the papers'\n")
+    print("\nSavings; docs/other-kems.md explains where they differ from the papers'\n")
     _print_savings(figures)
     savings = {f"{c.scheme}.{level}.{c.operation}-saving": s for c, level, s in compare(figures)}
     write_report("kems", figures | savings)
