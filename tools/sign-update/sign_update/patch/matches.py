@@ -54,7 +54,10 @@ def _hashes(data: bytes, lengths: tuple[int, ...]) -> Iterator[Hashes]:
 def _neighbours(known: Hashes, wanted: Hashes, near: Numbers) -> tuple[Numbers, Numbers]:
     """Return the last place before `near` that has each wanted hash, and the next; else -1."""
     keys = np.sort(known | np.arange(len(known), dtype=np.uint64))
-    index = np.searchsorted(keys, wanted | near.clip(0, _PLACE).astype(np.uint64))
+    queries = wanted | near.clip(0, _PLACE).astype(np.uint64)
+    order = np.argsort(queries)  # searches in order stay in the cache
+    index = np.empty_like(order)
+    index[order] = np.searchsorted(keys, queries[order])
 
     def place(at: Numbers) -> Numbers:
         found = keys[at.clip(0, len(keys) - 1)] ^ wanted
