@@ -211,6 +211,19 @@ def test_a_bootloader_without_format_2(mixed, site, offer, plan):
     assert device.poll().result == "up-to-date"
 
 
+def test_two_releases_that_fail_in_turn_wait_for_an_interval(mixed, site, offer, plan, product):
+    """Each one's outcome takes the place of the other's."""
+    device = mixed("host-device")
+    offer(product.draft("1.5.0"))
+    offer(plan, keep=True)
+    for _ in range(2):
+        assert device.poll().version == "2.0.0+0"
+        assert reset(device, site) == "1.0.0+0"
+        assert device.poll()[:2] == ("failed-before", "format-too-new")
+        assert device.poll().result == "ready"
+        assert [reset(device, site), reset(device, site)] == ["1.5.0+0", "1.0.0+0"]
+
+
 def test_a_forged_format_cannot_block_a_version(device, site, offer, plan, product):
     forged = bytearray(product.update("2.0.0").data)
     forged[28] = 9

@@ -13,6 +13,7 @@ from sign_update.fleet.release import FleetRelease
 from sign_update.fleet.signing import write_release
 from sign_update.fleet.site import publish, read_index
 from sign_update.package import Patch
+from sign_update.trust import signing
 from support import fleet
 
 RADIO = 1
@@ -170,6 +171,25 @@ def test_a_reverted_set_is_tried_again_with_a_new_member(device, site, offer, pr
     offer(radio(product, "5.0.1"))
     assert device.poll().result == "ready"
     assert reset(device, site) == ("2.0.0+0", "5.0.1+0")
+
+
+def test_a_set_that_one_member_spoils_is_not_tried_for_the_others_sake(
+    device, site, offer, product, monkeypatch
+):
+    """The radio's body decrypts to other firmware, which shows only after the swaps."""
+    plans, encrypt = [app(product), radio(product)], signing.apply_cipher
+
+    def spoil(key, iv, header, plain):
+        return encrypt(key, iv, header, plain[::-1] if plain == plans[1].firmware.body else plain)
+
+    monkeypatch.setattr(signing, "apply_cipher", spoil)
+    offer(*plans)
+    assert device.poll().result == "ready"
+    assert reset(device, site) == OLD
+    assert device.outcome() == ("reverted", "2.0.0+0", "other-image-failed")
+    assert {device.poll()[:2] for _ in range(3)} == {("failed-before", "bad-digest")}
+    offer(app(product), radio(product, "5.0.1"))
+    assert device.poll().result == "ready"
 
 
 def test_one_members_bad_patch_costs_only_its_full_image(device, site, offer, product):

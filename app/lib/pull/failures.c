@@ -10,15 +10,27 @@ ets_outcome ets_poll_last_outcome(const ets_poll *poll, uint32_t target)
     return last;
 }
 
+static uint64_t version_of(const ets_pull_offer *offer)
+{
+    return ets_version_number(ets_header_version(offer->header));
+}
+
 /* The last outcome if it is about this version, and was that image's own doing. */
 static ets_outcome outcome_of(const ets_poll *poll, const ets_pull_offer *offer)
 {
     ets_outcome last = ets_poll_last_outcome(poll, offer->target);
-    if (ets_version_number(last.version) != ets_version_number(ets_header_version(offer->header)) ||
+    if (ets_version_number(last.version) != version_of(offer) ||
         last.error == ETS_ERR_OTHER_IMAGE) {
         last.action = ETS_ACTION_NONE;
     }
     return last;
+}
+
+bool ets_poll_is_new(const ets_poll *poll, const ets_pull_offer *offer)
+{
+    const ets_outcome last = ets_poll_last_outcome(poll, offer->target);
+    return ets_version_number(last.version) != version_of(offer) ||
+           (last.action != ETS_ACTION_REVERTED && last.error != ETS_ERR_OTHER_IMAGE);
 }
 
 bool ets_poll_needs_full_image(const ets_poll *poll, const ets_pull_offer *offer)
@@ -38,6 +50,15 @@ static bool is_another_kind(const ets_pull_offer *offer, const ets_outcome *last
             last->error == ETS_ERR_PAYLOAD);
 }
 
+/* An older release in format 1 may have failed before, and the refusal of format 2 has taken the
+ * place of that outcome. Without a pause the two would fail in turn, as fast as we can reset. */
+static bool may_have_failed_before(const ets_poll *poll, const ets_pull_offer *offer)
+{
+    const ets_outcome last = ets_poll_last_outcome(poll, offer->target);
+    return ets_lacks_format_2(&last) && ets_site_format(offer->header) == 1 &&
+           version_of(offer) < ets_version_number(last.version);
+}
+
 bool ets_poll_was_not_refused(ets_poll *poll, const ets_pull_offer *offer)
 {
     ets_pull_history *history = ets_history_of(poll->pull, offer->target);
@@ -47,6 +68,10 @@ bool ets_poll_was_not_refused(ets_poll *poll, const ets_pull_offer *offer)
             ets_forget_release(poll->pull, offer->target);
         }
         return ets_poll_stop(poll, ETS_PULL_REFUSED, history->refusal);
+    }
+    if (ETS_FORMAT_2 && !history->hesitated && may_have_failed_before(poll, offer)) {
+        history->hesitated = true;
+        return ets_poll_stop(poll, ETS_PULL_FAILED_BEFORE, ETS_ERR_TOO_NEW);
     }
     const ets_outcome last = outcome_of(poll, offer);
     if (last.action != ETS_ACTION_REFUSED || is_another_kind(offer, &last)) {

@@ -30,6 +30,9 @@ bool ets_poll_was_not_refused(ets_poll *poll, const ets_pull_offer *offer);
 
 bool ets_poll_was_not_reverted(ets_poll *poll, const ets_pull_offer *offer);
 
+/* False if this version was reverted, or failed because another image of its set did. */
+bool ets_poll_is_new(const ets_poll *poll, const ets_pull_offer *offer);
+
 /* What the bootloader last did with a target, if we still go by that. */
 ets_outcome ets_poll_last_outcome(const ets_poll *poll, uint32_t target);
 

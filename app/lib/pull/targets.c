@@ -94,7 +94,7 @@ __attribute__((noinline)) static bool make_agenda(ets_poll *poll, agenda *plan)
     return true;
 }
 
-/* A revert does not say which image was at fault, so one new member earns a set another try. */
+/* A revert seldom says which image was at fault, so one new member earns a set another try. */
 static bool is_worth_trying(ets_poll *poll, const agenda *plan, uint32_t group)
 {
     bool is_new = false;
@@ -105,9 +105,14 @@ static bool is_worth_trying(ets_poll *poll, const agenda *plan, uint32_t group)
         if (!ets_poll_was_not_refused(poll, &plan->offers[place])) {
             return false;
         }
-        is_new = is_new || ets_poll_was_not_reverted(poll, &plan->offers[place]);
+        is_new = is_new || ets_poll_is_new(poll, &plan->offers[place]);
     }
-    return is_new;
+    for (uint32_t place = 0; !is_new && place < ETS_PULL_TARGETS; place++) {
+        if (has(group, place) && !ets_poll_was_not_reverted(poll, &plan->offers[place])) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* What an earlier poll has stored costs no request. */
