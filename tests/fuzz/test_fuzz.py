@@ -14,7 +14,9 @@ import pytest
 from etslab.build import ROOT, build
 from etslab.product import KeyedProduct
 from sign_update import patch
-from sign_update.package import Signature
+from sign_update.fleet.index import Offer, encode_index
+from sign_update.package import Signature, Version
+from sign_update.package.container import make_header
 from support.patches import ADDRESS, releases
 
 PROJECT = "tests/fuzz/native"
@@ -65,6 +67,22 @@ def conversations():
         yield bytes([options, 0]) + "".join(f"HTTP/1.1 {text}\f" for text in responses).encode()
 
 
+def indexes():
+    """Two bytes for the server, and an index. The device's kid is all zeros."""
+
+    def offer(number, format=2, shared_size=900, **fields):
+        header = make_header(bytes(64), 500, Version(number, 0, 0, 0), True, format)[:32]
+        return Offer(bytes([number]).ljust(16, b"\0"), header, bytes(32), shared_size, 60, **fields)
+
+    members = (offer(1).id, offer(2).id)
+    packed = offer(3, buckets=30, bucket_slots=1)._replace(id=struct.pack("<4xI8x", 20))
+    bucket_20 = b"\0\0\0\1" + bytes(6)
+    yield b"\2\0" + encode_index(1, [offer(1, 1), offer(2, 1)])
+    yield b"\1\0" + encode_index(2, [offer(n + 1, target=n, together=members) for n in (0, 1)])
+    yield b"\4\x40" + encode_index(2, [offer(1, shared_size=9000), offer(2, target=255)])
+    yield bytes(2) + encode_index(2, [packed]).ljust(200, b"\0") + bucket_20
+
+
 def patches():
     """The result's size, the base's in words, and a piece's; then the base and the patch."""
     old, new = releases(functions=16)
@@ -89,9 +107,10 @@ def fuzz(name, folder, runs):
         ("parser", packages, 150_000, 100),
         ("state", state_areas, 30_000, 50),
         ("http", conversations, 60_000, 100),
+        ("site", indexes, 8_000, 100),
         ("patch", patches, 1_500, 100),
     ],
-    ids=["parser", "state", "http", "patch"],
+    ids=["parser", "state", "http", "site", "patch"],
 )
 def test_target(tmp_path, name, seeds, runs, floor):
     for index, seed in enumerate(seeds()):

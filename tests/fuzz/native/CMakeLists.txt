@@ -4,7 +4,7 @@ project(fuzzers C)
 set(ETS_PARTS crypto,package,store)
 include(../../../cmake/etsboot.cmake)
 
-foreach(name parser state http patch)
+foreach(name parser state http site patch)
   add_executable(fuzz-${name})
   ets_sources(fuzz-${name} ${name}.c)
   target_link_libraries(fuzz-${name} PRIVATE ets_core)
@@ -16,6 +16,11 @@ find_library(HTTP_PARSER http_parser REQUIRED)
 ets_sources(fuzz-http ${pull}/http.c ${pull}/route.c)
 target_include_directories(fuzz-http PRIVATE ${pull} ${pull}/include)
 target_link_libraries(fuzz-http PRIVATE ${HTTP_PARSER})
+
+ets_sources(fuzz-site ${pull}/index.c ${pull}/remote.c ${pull}/site.c)
+target_include_directories(fuzz-site PRIVATE ${pull} ${pull}/include)
+# Both formats, deltas, a stage 0 and two images. It calls nothing of the core.
+target_compile_options(fuzz-site PRIVATE -UETS_FEATURES -DETS_FEATURES=0x10107)
 
 set(payload ${ETS_ROOT}/bootloader/payload)
 ets_sources(fuzz-patch ${payload}/patch.c ${payload}/patch_base.c ${payload}/patch_coder.c)
