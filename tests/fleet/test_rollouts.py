@@ -111,6 +111,26 @@ def test_late_devices_join_behind_the_others_and_no_wider(release):
     assert "no active devices without a record already" in refused(line)
 
 
+def test_late_devices_do_not_take_after_the_canaries(release):
+    make_registry(COUNT + 4)
+    run("fleet group fleet.db canary SN0")
+    sign_fleet("fleet.db", "canary", "--group", "canary")
+    sign_fleet("fleet.db", "late", "--except", "release")
+    run("publish --percent 10 release site")
+    run("publish canary site")
+    run("publish late site")
+    assert [percent for _, percent in offered()] == [100, 10, 10]
+
+
+def test_another_signature_widens_nothing(release):
+    run("publish --percent 10 release site")
+    run("keygen -k second.pem -t ed25519")
+    run("cosign -k second.pem release")
+    run("publish release site")
+    assert read_index("site")[0].id == FleetRelease("release").id != release.id
+    assert offered()[0] == ("2.0.0+0", 10)
+
+
 def test_the_second_index_and_a_packed_release_are_as_documented(release, monkeypatch):
     monkeypatch.setattr(packing, "RECORDS_PER_FILE", 16)
     run("publish --packed --percent 50 release site")

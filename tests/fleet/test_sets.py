@@ -52,6 +52,25 @@ def test_a_release_replaces_only_those_of_its_target():
     assert ("the bootloader" in lines[2], "image 1" in lines[3]) == (True, True)
 
 
+def test_a_new_partner_widens_nothing():
+    for name in ("a1", "r1", "a2", "r2", "a3"):
+        sign(name)
+    run("publish a1 r1 site")
+    run("publish --percent 25 a2 r1 site")
+    run("publish a2 r2 site")
+    assert (offered()[0], len(with_records("r2"))) == ("a2+r2", COUNT // 4)
+    run("publish a3 r1 site")  # r1 is already for all
+    assert len(with_records("a3")) == COUNT
+
+
+def test_a_forgotten_site():
+    for name in ("a1", "r1"):
+        sign(name)
+    before = tree_of("r1")
+    assert "r1 is a release's folder" in refused("publish a1 r1")
+    assert tree_of("r1") == before
+
+
 def test_a_set_is_widened_replaced_and_withdrawn_as_one():
     for name in ("a1", "r1", "a2", "r2", "r3"):
         sign(name)

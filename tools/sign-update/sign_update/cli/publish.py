@@ -13,8 +13,9 @@ from sign_update.cli.product import MaySkip, Product
 from sign_update.fleet import site as sites
 from sign_update.fleet.audience import Audience, read_audiences
 from sign_update.fleet.audit import check_recipients
-from sign_update.fleet.index import BOOTLOADER, Offer
+from sign_update.fleet.index import Offer
 from sign_update.fleet.share import EVERYONE, parse_percent, percent_text, share_of
+from sign_update.package.targets import BOOTLOADER
 
 
 @click.command("publish")

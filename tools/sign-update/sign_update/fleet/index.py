@@ -8,14 +8,15 @@ from typing import NamedTuple
 from sign_update.errors import SignUpdateError
 from sign_update.fleet.share import EVERYONE, RANKS, Share
 from sign_update.fleet.versions import too_new
+from sign_update.layout.model import MAX_IMAGES
 from sign_update.package import Package, Version
+from sign_update.package.targets import BOOTLOADER
 
 INDEX_NAMES = {1: "index.v1", 2: "index.v2"}
 MAX_OFFERS = 8
 """For each target."""
-BOOTLOADER = 255
-TARGETS = (0, 1, 2, 3, BOOTLOADER)
 
+_TARGETS = (*range(MAX_IMAGES), BOOTLOADER)
 _MAGIC = b"ETSP"
 _HEAD = struct.Struct("<4sII")
 _OFFER = struct.Struct("<16s32s32sII")
@@ -145,4 +146,4 @@ def _is_of_a_later_kind(entry: bytes) -> bool:
     if len(entry) < _ENTRY_SIZE:
         return False
     size, needs, target, _ = _KIND.unpack_from(entry)
-    return size > _ENTRY_SIZE or (size == _ENTRY_SIZE and (needs != 0 or target not in TARGETS))
+    return size > _ENTRY_SIZE or (size == _ENTRY_SIZE and (needs != 0 or target not in _TARGETS))

@@ -6,9 +6,10 @@ from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 from sign_update.errors import SignUpdateError
-from sign_update.fleet.index import BOOTLOADER, MAX_OFFERS, Offer
+from sign_update.fleet.index import MAX_OFFERS, Offer
 from sign_update.fleet.publication import Publication
 from sign_update.fleet.share import EVERYONE
+from sign_update.package.targets import BOOTLOADER
 
 
 class Wishes(NamedTuple):
@@ -67,11 +68,12 @@ def line_up(
         images = [release.offer.image_digest for release in releases]
         adds_to = [group for group in others if [old.image_digest for old in group] == images]
 
-    # Neither mending a release nor adding devices to it may widen a rollout.
     models = [group[0] for group in (*same, *adds_to)]
     hundredths = wishes.hundredths
-    if hundredths is None:
-        hundredths = models[0].hundredths if models else EVERYONE
+    if hundredths is None and same:
+        hundredths = same[0][0].hundredths
+    elif hundredths is None:
+        hundredths = min(_share_so_far(release, before) for release in releases)
     for release in releases:
         packings = [old.packed for old in before if old.id == release.offer.id]
         packed = [*packings, *(model.packed for model in models), False][0]
@@ -97,6 +99,18 @@ def line_up(
             "--withdraw one, or --replace them all"
         )
     return [_packed_as(offer, ours) for offer in offers]
+
+
+def _share_so_far(release: Publication, before: Sequence[Offer]) -> int:
+    """Only --percent widens a rollout: not a new partner, a new signature or more devices."""
+    if own := [old.hundredths for old in before if old.id == release.offer.id]:
+        return max(own)
+    layout = release.records and release.records.layout
+    if not layout or (layout.staged and not layout.addition):
+        return EVERYONE  # Its devices were chosen when it was signed.
+    image = (release.offer.target, release.offer.image_digest)
+    alike = (old.hundredths for old in before if (old.target, old.image_digest) == image)
+    return min(alike, default=EVERYONE)
 
 
 def _packed_as(offer: Offer, ours: Sequence[Offer]) -> Offer:

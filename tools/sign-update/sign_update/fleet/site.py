@@ -20,8 +20,10 @@ from sign_update.fleet.index import (
     encode_index,
 )
 from sign_update.fleet.lineup import Wishes, check_not_in_a_set, line_up
+from sign_update.fleet.plain import is_plain_release
 from sign_update.fleet.progress import counter
 from sign_update.fleet.publication import Publication, is_surplus
+from sign_update.fleet.release import SHARED_NAME
 from sign_update.fleet.share import EVERYONE, percent_text
 from sign_update.fleet.store import FolderStore, Store
 from sign_update.fleet.versions import too_new
@@ -102,6 +104,8 @@ def publish(
         releases = [opened.enter_context(Publication(Path(path))) for path in paths]
         releases.sort(key=lambda release: release.offer.target)
         wishes.check(releases)
+        if releases[0].offer.format > 1 and not force:
+            _check_is_no_release(Path(site))
         opened.enter_context(store.changing())
         indexes = Indexes(store)
         try:
@@ -128,6 +132,12 @@ def publish(
             _remove_surplus(store, release.offer.id, offers)
     _remark(releases[0].offer, before, offers, warn)
     return offers
+
+
+def _check_is_no_release(site: Path) -> None:
+    """When SITE is forgotten, the last release of a set is taken for it."""
+    if (site / SHARED_NAME).is_file() or is_plain_release(site):
+        raise SignUpdateError(f"{site} is a release's folder: give SITE last, or add --force")
 
 
 def _put(store: Store, release: Publication, offers: Sequence[Offer]) -> None:
