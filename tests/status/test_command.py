@@ -102,6 +102,13 @@ def test_the_site_says_who_is_offered_it(devices):
     assert "waiting: not-offered        7" in devices.run("--site", "site").stdout
 
 
+def test_a_release_in_two_sets_is_offered_by_both(devices):
+    for name, percent in [("radio-1", 10), ("radio-2", 60)]:
+        fleet.sign_fleet("fleet.db", name, "--target", "1", version=name[-1])
+        fleet.run(f"publish --percent {percent} release {name} site")
+    assert devices.json("--site", "site")["offered"] == 6
+
+
 def test_devices_that_came_and_went(busy):
     fleet.run("fleet retire fleet.db SN4")
     enrol("fleet.db", fleet.device(10).public, "SN10")

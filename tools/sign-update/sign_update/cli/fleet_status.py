@@ -107,11 +107,14 @@ def command(
         check_output(html)
     files = log_files([*logs, *more_logs])
     loaded = [FleetRelease(folder) for folder in releases]
-    shares = shares_on(site, loaded) if site else [share_at(each, percent) for each in loaded]
+    if site:
+        shares = shares_on(site, loaded)
+    else:
+        shares = [(each, share_at(each, percent)) for each in loaded]
 
     totals = LogTotals()
     with ExitStack() as open_files:
-        audience = Audience(list(zip(loaded, shares, strict=True)), open_files)
+        audience = Audience(shares, open_files)
         with open_registry(registry) as opened:
             known_groups = [opened.known_group(group) for group in groups]
             audience.name_from(opened, known_groups)

@@ -14,9 +14,12 @@ def share_at(release: FleetRelease, hundredths: int | None) -> Share:
         return Share.of(kids, release.id, EVERYONE if hundredths is None else hundredths)
 
 
-def shares_on(site: str, releases: Sequence[FleetRelease]) -> list[Share]:
-    """As the site has it now. A release that it does not offer goes to nobody."""
+def shares_on(site: str, releases: Sequence[FleetRelease]) -> list[tuple[FleetRelease, Share]]:
+    """As the site has them now: one for each set that a release is in, or one of nobody."""
     indexes = Indexes(open_store(site))
     indexes.require_some()
-    shares = {offer.id: offer.share for offer in indexes.offers()}
-    return [shares.get(release.id, Share(release.id, 0)) for release in releases]
+    found = []
+    for release in releases:
+        shares = [offer.share for offer in indexes.offers() if offer.id == release.id]
+        found += [(release, share) for share in shares or [Share(release.id, 0)]]
+    return found
