@@ -90,6 +90,14 @@ def test_the_options_imply_format_2_and_show_in_dumpinfo(app):
     assert (sign("--target", "0").format, sign("--target", "3").manifest.target) == (1, 3)
 
 
+def test_a_repeated_option_loses_no_dependency(app):
+    both = sign("-d", "(1,1.2), (2,3)").manifest.dependencies
+    assert sign("-d", "(2,3)", "-d", "(1,1.2)").manifest.dependencies == both
+    for setting in ('"(1,1.2), (2,3)"', '["(1,1.2)", "(2,3)"]'):
+        Path("release.toml").write_text(f"dependencies = {setting}")
+        assert sign("--config", "release.toml").manifest.dependencies == both
+
+
 def test_an_added_kid_must_be_its_keys(app):
     make_key("new", "falcon-512")
     encoded = sign("--add-trust", "new.pub").manifest.encode()

@@ -44,6 +44,7 @@ _LISTS = (
     "passphrase-file",
     "passphrase-env",
     "delta-from",
+    "dependencies",
     "image",
 )
 _META_KEY = "sign_update.description"

@@ -32,17 +32,21 @@ class Purpose(NamedTuple):
         return names if self.target == APPLICATION or typed("revoke") else ()
 
 
+def _parse_dependencies(texts: Sequence[str]) -> list[Dependency]:
+    return [each for text in texts for each in Dependency.parse_all(text)]
+
+
 def with_purpose(command: Callable[..., None]) -> Callable[..., None]:
     """Add those options to a command, which gets them as its `purpose` argument."""
 
     @functools.wraps(command)
     def run(
         target: str,
-        dependencies: Sequence[Dependency] | None,
+        dependencies: Sequence[Dependency],
         add_trust: Sequence[str],
         **rest: Any,
     ) -> None:
-        command(purpose=Purpose(parse_target(target), dependencies or (), add_trust), **rest)
+        command(purpose=Purpose(parse_target(target), dependencies, add_trust), **rest)
 
     return stack(
         click.option(
@@ -55,9 +59,10 @@ def with_purpose(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "-d",
             "--dependencies",
+            multiple=True,
             metavar="'(N,VERSION),...'",
-            callback=checked(Dependency.parse_all),
-            help="The least versions of other images that it needs.",
+            callback=checked(_parse_dependencies),
+            help="The least versions of other images that it needs. May be repeated.",
         ),
         click.option(
             "--add-trust",
