@@ -9,6 +9,7 @@ from etslab.product import edited, firmware
 from sign_update import api
 from sign_update.fleet.registry import enrol
 from support.fleet import SIGN, device, make_registry, refused, run, sign_fleet, signer, tree_of
+from support.tool import sign_update
 
 NEW = firmware(600)
 OLD = [edited(NEW, number) for number in range(8)]
@@ -41,6 +42,13 @@ def test_one_signature_and_one_record_serve_ten_payloads():
         assert opened("update.bin", base=base) == (kind, NEW)
         areas.add(api.read_package("update.bin").tlv_area)
     assert len(areas) == 1
+
+
+def test_verify_says_when_it_has_checked_no_delta():
+    sign_fleet("fleet.db", "release", DELTAS[0])
+    for base, warned in [("old0.bin", False), ("old1.bin", True)]:
+        done = sign_update("verify", "-k", "signer.pub", "--from", base, "release")
+        assert ("has no delta" in done.stderr) == warned
 
 
 def test_a_payload_that_the_release_lacks_is_refused():

@@ -11,7 +11,7 @@ from sign_update.cli import releases
 from sign_update.cli.bases import base_options, read_base
 from sign_update.cli.checks import check_verified
 from sign_update.cli.keyring import Keyring
-from sign_update.cli.options import choose_one, release_option, stack, typed
+from sign_update.cli.options import choose_one, release_option, stack, typed, warn
 from sign_update.cli.product import MaySkip, Product
 from sign_update.cli.slot import Slot
 from sign_update.cli.values import Number
@@ -125,6 +125,8 @@ class Trust:
             )
         else:
             package, verified = self._judge_by(gate, packages, others, product, key)
+            if self.base and len(packages) > 1 and not package.payload.base_digest:
+                warn(f"{path} has no delta that a device with {self.base} would take")
         check_verified(product, package, verified)
         return Judged(package, verified, product.unchecked)
 
