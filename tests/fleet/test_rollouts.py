@@ -182,7 +182,7 @@ def test_the_list(release, packed):
     run("publish old site")
     run(f"publish --percent 10 {packed} release site")
     lines = run("publish --list --registry fleet.db site").splitlines()
-    assert lines[1].startswith(f"  {release.id.hex()}  2.0.0+0 to 4 of its 40 (10%)")
+    assert lines[1].startswith(f"  {release.id.hex()}  2.0.0+0 to 4 of its 40 devices (10%)")
     assert lines[2:4] == ["    a: 4 of 40", "    b: 0 of 1"]
     assert lines[4].endswith("1.0.0+0 to its 41 devices")
     listed = json.loads(run("publish --list --json site"))

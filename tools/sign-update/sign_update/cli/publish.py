@@ -125,15 +125,16 @@ def _list(site: str, registry: str | None, as_json: bool) -> None:
 
 
 def _line(offer: Offer) -> str:
+    everyone = f"its {offer.devices:,} device{'s' * (offer.devices != 1)}"
     if not offer.record_size:
         whom = "every device"
     elif not offer.devices:
         whom = "the devices that it has a record for"
     elif offer.hundredths == EVERYONE:
-        whom = f"its {offer.devices:,} device{'s' * (offer.devices != 1)}"
+        whom = everyone
     else:
         share = percent_text(offer.hundredths) if offer.hundredths else "halted"
-        whom = f"{share_of(offer.devices, offer.hundredths):,} of its {offer.devices:,} ({share})"
+        whom = f"{share_of(offer.devices, offer.hundredths):,} of {everyone} ({share})"
     patches = offer.patches.bit_count()
     partners = ", ".join(other.hex()[:8] for other in offer.together if other != offer.id)
     target = "the bootloader" if offer.target == BOOTLOADER else f"image {offer.target}"
