@@ -230,6 +230,9 @@ ets_status ets_patch_read(ets_patch *patch, uint8_t *out, size_t size)
     for (uint32_t at = from; at < to; at++) {
         /* A halfword is not final until the next is known: they may be a branch. */
         while (patch->position <= at + 2) {
+            if (!ets_patch_read_ahead(coder)) {
+                return coder->status;
+            }
             advance(patch);
         }
         *out++ = (uint8_t)(patch->pair >> at % 2 * 8);

@@ -18,7 +18,7 @@ void ets_patch_base_open(ets_patch_base *base, ets_patch_coder *coder, const ets
     base->address = ets_patch_simple_number(coder, ETS_PATCH_GAP, 0);
     base->steps = steps;
     base->block_start = 0 - ETS_PATCH_BLOCK; /* past any base, so its zeros are right */
-    for (uint32_t i = 0; i < step_count; i++) {
+    for (uint32_t i = 0; i < step_count && ets_patch_read_ahead(coder); i++) {
         const uint32_t start = last.start + ets_patch_simple_number(coder, ETS_PATCH_GAP, 0);
 
         if (start <= last.start) {

@@ -16,22 +16,31 @@ void ets_patch_fail(ets_patch_coder *coder, ets_status cause)
     }
 }
 
-uint32_t ets_patch_byte(ets_patch_coder *coder)
+bool ets_patch_fetch(ets_patch_coder *coder)
 {
     const ets_source *stream = coder->stream;
-    const uint32_t left = stream->limit - coder->used;
-    const uint32_t index = coder->used % sizeof coder->block;
+    const uint32_t from = coder->fetched;
 
-    if (left == 0) {
+    if (coder->status == ETS_OK && from < stream->limit) {
+        const bool last = stream->limit - from <= ETS_PATCH_FETCH;
+
+        coder->status = stream->read(stream, from, &coder->ring[from % sizeof coder->ring],
+                                     last ? stream->limit - from : ETS_PATCH_FETCH);
+        coder->fetched = last ? UINT32_MAX : from + ETS_PATCH_FETCH;
+    }
+    return coder->status == ETS_OK;
+}
+
+uint32_t ets_patch_byte(ets_patch_coder *coder)
+{
+    if (coder->used == coder->stream->limit) {
         ets_patch_fail(coder, ETS_ERR_PATCH);
         return 0;
     }
-    if (index == 0 && coder->status == ETS_OK) {
-        coder->status = stream->read(stream, coder->used, coder->block,
-                                     left < sizeof coder->block ? left : sizeof coder->block);
+    if (coder->used == coder->fetched) {
+        (void)ets_patch_fetch(coder);
     }
-    coder->used++;
-    return coder->block[index];
+    return coder->ring[coder->used++ % sizeof coder->ring];
 }
 
 void ets_patch_start(ets_patch_coder *coder, int8_t *weights, uint32_t weight_count)

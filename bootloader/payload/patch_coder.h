@@ -9,6 +9,7 @@
 #include "ets/source.h"
 
 #define ETS_PATCH_CONTEXTS 4U
+#define ETS_PATCH_FETCH 64U /* bytes of the stream that are read at a time */
 
 /* What a symbol means. Each kind learns apart from the others. */
 typedef enum {
@@ -41,12 +42,23 @@ typedef struct {
     uint32_t symbols[ETS_PATCH_KINDS]; /* how many there have been of each kind */
 
     const ets_source *stream;
-    uint32_t used; /* bytes of it; never more than its limit */
-    uint8_t block[64];
+    uint32_t used;    /* bytes of it; never more than its limit */
+    uint32_t fetched; /* bytes that have been read; UINT32_MAX after the last */
+    uint8_t ring[2 * ETS_PATCH_FETCH];
 } ets_patch_coder;
 
 /* Records `cause`, unless there was an error before. */
 void ets_patch_fail(ets_patch_coder *coder, ets_status cause);
+
+/* Reads on in the stream. False after any error. */
+bool ets_patch_fetch(ets_patch_coder *coder);
+
+/* Call it between symbols, and stop at once if it is false. An outsider can make a read fail. In
+ * the middle of a symbol, the time to finish that would tell them something of the patch. */
+static inline bool ets_patch_read_ahead(ets_patch_coder *coder)
+{
+    return coder->fetched - coder->used > ETS_PATCH_FETCH || ets_patch_fetch(coder);
+}
 
 /* The stream's next byte. To ask for one past its end is an error. */
 uint32_t ets_patch_byte(ets_patch_coder *coder);
