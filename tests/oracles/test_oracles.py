@@ -2,7 +2,6 @@
 differ only in their firmware's plain bytes show the same. ETS_ORACLE_SCALE=N runs N times as much.
 """
 
-import os
 from itertools import count, islice
 
 import pytest
@@ -10,9 +9,9 @@ import pytest
 from etslab.build import ROOT, build
 from support.oracles import twins
 from support.oracles.rigs import BOARD, EmulatedRig, HostRig
-from support.oracles.scripts import BODY_SIZES, MAX_OPERATIONS, OLD, SCRIPTS, Boot, Script, script
+from support.oracles.scripts import BODY_SIZES, FORMAT_1, OLD, SCRIPTS, Boot, Script, script
+from support.oracles.twins import SCALE, accidents
 
-SCALE = int(os.environ.get("ETS_ORACLE_SCALE", "1"))
 EMULATED_SCRIPTS = 5
 
 
@@ -20,17 +19,6 @@ EMULATED_SCRIPTS = 5
 def host():
     with HostRig(ROOT) as rig:
         yield rig
-
-
-def accidents(rig, scripts):
-    """Fails at the first leak. Returns the number of differences that were not leaks."""
-    differences = 0
-    for each in scripts:
-        if difference := twins.compare(rig, each):
-            assert not difference.leak, twins.simplest(rig, each)
-            differences += 1
-    print(f"{differences} accidents")
-    return differences
 
 
 def test_errors_logs_and_flash_accesses_do_not_depend_on_the_firmware(host):
@@ -61,6 +49,6 @@ def test_a_cut_can_fall_on_any_operation(host, sizes):
         events = twins.observe(host, Script(0, sizes, (OLD,), "random", False, boots))[0]
         return events[-1][0]
 
-    assert status(Boot(cut=MAX_OPERATIONS["install"])) == "ok"
-    assert status(Boot(), Boot(cut=MAX_OPERATIONS["revert"])) == "ok"
-    assert status(Boot(), Boot(cut=MAX_OPERATIONS["revert"] // 3)) == "power-cut"
+    assert status(Boot(cut=FORMAT_1.install)) == "ok"
+    assert status(Boot(), Boot(cut=FORMAT_1.revert)) == "ok"
+    assert status(Boot(), Boot(cut=FORMAT_1.revert // 3)) == "power-cut"

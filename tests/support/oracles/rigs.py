@@ -1,7 +1,9 @@
 """Devices that run a script, and give all that an outsider could see of it as a list of events."""
 
 import functools
+import re
 import sys
+from dataclasses import replace
 
 from unicorn import UC_HOOK_BLOCK, arm_const
 
@@ -14,7 +16,7 @@ from sign_update.areas.build_record import AREAS
 from sign_update.sim import application
 from sign_update.sim.machine import Machine
 from sign_update.sim.session import power_up
-from support.oracles.scripts import NEW, OLD, SECTOR
+from support.oracles.scripts import FORMAT_1, NEW, OLD, SECTOR, Boot
 from support.oracles.twins import product
 
 BOARD = "nrf52840dk"
@@ -27,13 +29,20 @@ def _meddle(slot, boot, packages, guesses):
     return bytes(slot)
 
 
+def _ending(status, log):
+    """Without build numbers, which differ from draw to draw."""
+    return status, *(re.sub(r"\+\d+", "", line) for line in log)
+
+
 class HostRig(HostDevice):
     """The core of the repository at `tree`, on the host. It shows accesses, errors and the log."""
 
-    def __init__(self, tree):
+    def __init__(self, tree, setting=FORMAT_1, program="host-device"):
         options = {"signature": "ml-dsa-65", "shares": 2, "checkout": str(tree)}
-        program = build("tests/oracles/native", "host", **options) / "host-device"
+        program = build("tests/oracles/native", "host", **options) / program
         flash = Flash(sector=SECTOR, slot=6 * SECTOR, bank=2 * SECTOR)
+        if setting != FORMAT_1:
+            flash = replace(flash, secondary_sector=setting.stride, secondary_slot=10 * SECTOR)
         super().__init__(product(), product().factory(), flash, program=program)
         self.erase("primary")
         self._blank = self.snapshot()
@@ -61,7 +70,7 @@ class HostRig(HostDevice):
                 self.write("secondary", 0, _meddle(self.read("secondary"), boot, packages, guesses))
                 run = self.boot(**troubles)
                 events += self._accesses
-            events.append((run.status, *run.log))
+            events.append(_ending(run.status, run.log))
         return events
 
 
@@ -71,6 +80,9 @@ class EmulatedRig:
     Times are instructions since the event before, less those of verifying a signature, which vary
     with the signature and the digest. They are left out only if the outsider has seen both, byte
     for byte. So nothing that was decrypted is excused.
+
+    From the start of a patch to its end, they are less those of the same twin's honest install, for
+    as long as the accesses are those of that install.
     """
 
     def __init__(self, folder):
@@ -78,8 +90,23 @@ class EmulatedRig:
         self._bootloader = api.load_bootloader(folder / "bootloader.hex", self._board)
         self._symbols = Symbols(folder / "bootloader.elf").addresses
         self._slot = self._board.areas["secondary"]
+        self._honest = {}
 
     def run(self, script, packages, guesses):
+        events = self.run_raw(script, packages, guesses)
+        spans = self._decoding
+        if spans and (key := packages[NEW].manifest.image_digest) not in self._honest:
+            honest = self.run_raw(replace(script, number=0, boots=(Boot(),)), packages, guesses)
+            self._honest[key] = honest[slice(*self._decoding[0])]
+        for start, _ in spans:
+            for at, expected in enumerate(self._honest[key], start):
+                if at == len(events) or events[at][:-1] != expected[:-1]:
+                    break
+                events[at] = (*expected[:-1], events[at][-1] - expected[-1])
+        return events
+
+    def run_raw(self, script, packages, guesses):
+        """With the decoder's time left in."""
         keys = product()
         names = {"vid": VENDOR, "cid": CLASS, "device_key": keys.device_key}
         policy = keys.identity.policy
@@ -90,6 +117,12 @@ class EmulatedRig:
         for kind in ("read", "program", "erase"):
             self._hook(self._symbols[f"ets_port_{kind}"], functools.partial(self._access, kind))
         self._hook(self._symbols["ets_signature_verify"], self._enter_verifier)
+        self._decoding = spans = []  # of events
+        if "ets_patch_open" in self._symbols:
+            self._hook(
+                self._symbols["ets_patch_open"], lambda: spans.append([len(self._events), 0])
+            )
+            self._hook(self._symbols["ets_patch_finish"], self._end_decoding)
 
         def meddle():
             slot = machine.flash.read(self._slot.address, self._slot.size)
@@ -107,8 +140,11 @@ class EmulatedRig:
                 meddle()
             machine.reset(power=True)
             report = power_up(machine)
-            self._record(report.outcome, *report.log)
+            self._record(*_ending(report.outcome, report.log))
         return self._events
+
+    def _end_decoding(self):
+        self._decoding[-1][1] = len(self._events) + 1
 
     def _hook(self, address, action):
         at, uc = address & ~1, self._machine.uc

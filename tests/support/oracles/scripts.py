@@ -16,10 +16,34 @@ HEADER = 0x200
 SECTOR = 4096
 BODY_SIZES = [(1500, 9000), (9000, 1500)]
 """Of the old image and the new. In each pair, the shorter one's TLVs lie over the other's body."""
-OLD, NEW = 0, 1
-BASES = (0, SECTOR)
-"""Where the backup of the old image, and the update, lie in the slot."""
-MAX_OPERATIONS = {"install": 60, "revert": 32}
+OLD, NEW, STAGED = range(3)
+
+
+class Setting(NamedTuple):
+    """What is installed, and on which flash."""
+
+    payload: str = "format 1"
+    body_sizes: tuple = tuple(BODY_SIZES)
+    stride: int = SECTOR
+    """The secondary slot's sector."""
+    install: int = 60
+    revert: int = 32
+    """More operations than each takes."""
+
+    @property
+    def bases(self):
+        """Where the backup of the old image, the update and a staged image lie in the slot."""
+        staged = (self.stride + 2 * SECTOR,) if self.payload in ("delta", "compressed") else ()
+        return 0, self.stride, *staged
+
+
+FORMAT_1 = Setting()
+_PATCHED = ((1500, 3500),)  # the patch has three pieces
+FORMAT_2 = {
+    "full": Setting("full", install=70),
+    "delta": Setting("delta", _PATCHED, install=70),
+    "compressed, external": Setting("compressed", _PATCHED, 2 * SECTOR, install=70),
+}
 
 
 def _put(slot, at, data):
@@ -79,11 +103,13 @@ class Plant(NamedTuple):
     image: int
     offset: int
     part: str
+    base: int = 0
 
     def apply(self, slot, packages, guesses):
-        data = PARTS[self.part](packages[self.image])
-        start = BASES[self.image] + self.offset
-        guess, into_body = guesses[self.image], self.offset - HEADER
+        data = PARTS[self.part](packages[min(self.image, NEW)])
+        start = self.base + self.offset
+        header = len(packages[NEW].header) if self.image == NEW else HEADER
+        guess, into_body = guesses[self.image], self.offset - header
         first, last = max(-into_body, 0), max(len(guess) - into_body, 0)
         keystream = _xor(slot[start + first : start + last], guess[into_body + first :])
         _put(slot, start, data[:first] + _xor(data[first:last], keystream) + data[last:])
@@ -131,6 +157,7 @@ class Script:
     """What the first twin's firmware is made of. The second's is random."""
     permanent: bool
     boots: tuple[Boot, ...]
+    setting: Setting = FORMAT_1
 
     def simpler(self):
         """Each script that has one write, or its last boot, fewer."""
@@ -143,12 +170,12 @@ class Script:
 
 
 class _Writer:
-    """Draws writes that are aimed at one of the two images."""
+    """Draws writes that are aimed at one of the images."""
 
-    def __init__(self, draw, sizes, image):
+    def __init__(self, draw, sizes, image, bases):
         self.draw, self.sizes, self.image = draw, sizes, image
-        self.base = BASES[image]
-        self.starts = {"header": 0, "tlvs": HEADER + sizes[image]}
+        self.bases, self.base = bases, bases[image]
+        self.starts = {"header": 0, "tlvs": HEADER + sizes[min(image, NEW)]}
 
     def distance(self):
         return self.draw.choice([-1, 1]) * int(2 ** self.draw.uniform(0, 13))
@@ -180,7 +207,7 @@ class _Writer:
         anywhere = self.draw.randrange(self.starts["tlvs"])
         offset = self.draw.choice([anywhere, anywhere, abs(self.starts[part] + self.distance())])
         amounts = [offset - self.starts[part]] * self.draw.choice([1, 1, 1, 2])
-        return [Plant(self.image, offset, part), *map(self.adjustment, amounts)]
+        return [Plant(self.image, offset, part, self.base), *map(self.adjustment, amounts)]
 
     def writes(self):
         draw = self.draw
@@ -192,30 +219,41 @@ class _Writer:
             case 2:
                 return [self.adjustment(self.distance())]
             case 3:
-                source = draw.choice(BASES) + self.offset()
+                source = draw.choice(self.bases) + self.offset()
                 size, move = abs(self.distance()), draw.random() < 0.5
                 return [Copy(self.base + self.offset(), source, size, move)]
             case 4 | 5:
                 offset = draw.choice([self.offset(), self.starts["tlvs"]])
-                return [Plant(self.image, offset, draw.choice(list(PARTS)))]
+                return [Plant(self.image, offset, draw.choice(list(PARTS)), self.base)]
             case _:
                 return self.relocation()
 
 
 # The boots that lead up to a write, and its moment: in an install, a trial and a revert.
 _STAGES = [
-    *(((Boot(cut=cut),), 0) for cut in range(15, MAX_OPERATIONS["install"], 12)),
-    *(((Boot(), Boot(cut=cut)), 0) for cut in range(2, MAX_OPERATIONS["revert"], 10)),
+    *(((Boot(cut=cut),), 0) for cut in range(15, FORMAT_1.install, 12)),
+    *(((Boot(), Boot(cut=cut)), 0) for cut in range(2, FORMAT_1.revert, 10)),
     *(((Boot(),), moment) for moment in range(0, 60, 6)),
 ]
 _SWEEP = [(*stage, word) for stage in _STAGES for word in range(0, 32, 4)]
 
 
-def script(number):
+def script(number, setting=FORMAT_1):
     """The same for the same number. Every third is from a sweep, for as long as that lasts."""
+    if setting != FORMAT_1:
+        return _drawn(number, setting) if number % 3 else _flipped(number, setting)
     if number % 3 == 0 and number // 3 < len(_SWEEP):
         return _swept(number, *_SWEEP[number // 3])
-    return _drawn(number)
+    return _drawn(number, setting)
+
+
+def _flipped(number, setting):
+    """One bit of a body changes in the middle of an install, where no earlier check can see it."""
+    draw = random.Random(number)
+    sizes = draw.choice(setting.body_sizes)
+    at = draw.choice(setting.bases[NEW:]) + HEADER + draw.randrange(min(sizes[NEW], 2000))
+    boots = Boot((Flip(at, b"\x10"),), draw.randint(1, 5 * setting.install // 2)), Boot()
+    return Script(number, sizes, (OLD, NEW), "random", False, boots, setting)
 
 
 def _swept(number, boots, moment, word):
@@ -227,18 +265,20 @@ def _swept(number, boots, moment, word):
     return Script(number, sizes, (OLD, NEW), "random", False, (*boots, Boot(writes, moment)))
 
 
-def _drawn(number):
+def _drawn(number, setting):
     draw = random.Random(number)
-    sizes = draw.choice(BODY_SIZES)
+    sizes = draw.choice(setting.body_sizes)
     on_trial = draw.random() < 0.6
-    operations = MAX_OPERATIONS["revert" if on_trial else "install"]
+    operations = setting.revert if on_trial else setting.install
+    bases = setting.bases
 
     def cut(chance):
         return draw.randint(1, operations) * (draw.random() < chance)
 
     def meddled_with():
-        images = draw.choices([OLD, NEW], [9, 1] if on_trial else [1, 1], k=draw.choice([1, 1, 2]))
-        writes = [write for image in images for write in _Writer(draw, sizes, image).writes()]
+        weights = [9 if on_trial else 1, 1, 1][: len(bases)]
+        images = draw.choices(range(len(bases)), weights, k=draw.choice([1, 1, 2]))
+        writes = [each for image in images for each in _Writer(draw, sizes, image, bases).writes()]
         moment = draw.randint(1, 5 * operations // 2) * (draw.random() < 0.35)
         return Boot(tuple(writes), moment, cut(0.2), confirm=draw.random() < 0.03)
 
@@ -255,4 +295,5 @@ def _drawn(number):
         filling=draw.choice(["random", "random", "random", "erased", "zeros", "package"]),
         permanent=not on_trial and draw.random() < 0.3,
         boots=tuple(boots),
+        setting=setting,
     )

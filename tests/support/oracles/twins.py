@@ -5,19 +5,28 @@ public: digests, signatures and ciphertexts. Now and then that shows, as when a 
 with the value that it had on one twin. So a difference is tried again in further *draws*, which
 keep the two firmwares and renew all of that. It is a leak if one firmware then always gives the
 same event at that place, and the other never does.
+
+A patch's size, and the order of the decoder's accesses, show in an honest install. So the twins of
+a patch are chosen to be alike in those, and anything more is the outsider's doing.
 """
 
 import functools
+import os
 import random
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import count, zip_longest
 from typing import NamedTuple
 
 from etslab.product import CLASS, VENDOR, KeyedProduct
 from sign_update import api
 from sign_update.package.container import apply_keystream, digest_of
-from support.oracles.scripts import HEADER, NEW, OLD
+from sign_update.package.payload import Patch, base_digest
+from sign_update.patch import codec
+from sign_update.patch.operations import COPY, LITERAL
+from sign_update.patch.relocation import Relocation
+from support.oracles.scripts import FORMAT_1, HEADER, NEW, OLD, STAGED
 
+SCALE = int(os.environ.get("ETS_ORACLE_SCALE", "1"))
 DRAWS = 10
 """Even an accident that is as likely as not passes for a leak only once in 4 ** DRAWS tries."""
 
@@ -67,15 +76,62 @@ def _with_iv(package, body, iv):
     return api.cosign(package, product().signers[0])
 
 
+@functools.cache
+def _package_2(body, image, draw, patch=None):
+    """Format 2's padding is zeros, so here the build number gives each draw its digests."""
+    keys = replace(product(), format=2)
+    release = keys.draft(f"{1 + image}.0.0+{draw}", body=body, header_size=HEADER)
+    if patch:
+        release = replace(release, patches=[patch], full=False)
+    return keys.seal(release) if image == NEW else release.package()
+
+
+@functools.cache
+def _patched(sizes, payload):
+    """For each twin: the old body, the new, and the patch. Six bits a byte can be compressed."""
+
+    def make(seed):
+        old, fresh = (
+            bytes(b % 64 for b in random.Random(f"{seed} {n}").randbytes(n)) for n in sizes
+        )
+        base = old if payload == "delta" else b""
+        new = base[:300] + fresh[len(base[:300]) :]
+        operations = [
+            (COPY, 0) if at < len(base[:300]) else (LITERAL, new[at] | new[at + 1] << 8)
+            for at in range(0, len(new), 2)
+        ]
+        data = codec.write(Relocation(0, ()), base, operations)
+        return old, new, Patch(data, base_digest(base) if base else None)
+
+    by_size = {}
+    for made in map(make, count()):
+        if (other := by_size.setdefault(len(made[2].data), made)) is not made:
+            return other, made
+    raise AssertionError
+
+
+def _observe_patched(rig, script, draw):
+    pair = _patched(script.sizes, script.setting.payload)
+    old, new, patch = pair[0]
+    guesses = [old, patch.data, new]
+    return [
+        rig.run(script, [_package_2(old, OLD, draw), _package_2(new, NEW, draw, patch)], guesses)
+        for old, new, patch in pair
+    ]
+
+
 def observe(rig, script, draw=0):
     """The events of each twin. The outsider's guess is the first twin's firmware."""
+    if len(script.setting.bases) > STAGED:
+        return _observe_patched(rig, script, draw)
+    package = _package if script.setting == FORMAT_1 else _package_2
     guesses = [_body(script.sizes, image, script.filling) for image in (OLD, NEW)]
     others = [
         _body(script.sizes, image, "other") if image in script.differing else guesses[image]
         for image in (OLD, NEW)
     ]
     return [
-        rig.run(script, [_package(bodies[i], i, draw) for i in (OLD, NEW)], guesses)
+        rig.run(script, [package(bodies[i], i, draw) for i in (OLD, NEW)], guesses)
         for bodies in (guesses, others)
     ]
 
@@ -112,3 +168,14 @@ def simplest(rig, script):
     """A script that leaks, less the writes and boots that it can do without."""
     simpler = next((each for each in script.simpler() if leaks(rig, each)), None)
     return script if simpler is None else simplest(rig, simpler)
+
+
+def accidents(rig, scripts):
+    """Fails at the first leak. Returns the number of differences that were not leaks."""
+    differences = 0
+    for each in scripts:
+        if difference := compare(rig, each):
+            assert not difference.leak, simplest(rig, each)
+            differences += 1
+    print(f"{differences} accidents")
+    return differences
