@@ -5,8 +5,11 @@ import functools
 
 import pytest
 
-from etslab.host_device import HostDevice
+from etslab.host_device import KIB, Flash, HostDevice
 from etslab.product import KeyedProduct
+
+EVERYTHING = Flash(bank=8 * KIB, images=3, bootloader=4 * KIB)
+"""Tests of sets and of self-updates share its build."""
 
 
 @functools.cache
