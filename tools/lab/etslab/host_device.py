@@ -200,6 +200,7 @@ class HostDevice:
         With `key_on_device`, the product's key only says of which KEM the device makes its own.
         """
         self.product = product
+        self.started: list[bytes] = []
         self.flash = flash = flash or Flash()
         key = product.device_key
         kem = key.algorithm.name if key else "none"
@@ -289,16 +290,20 @@ class HostDevice:
         """One run of stage 0. The word is what comes next: "reset", "start" or "try"."""
         return self._call(b"0", troubles, after_watchdog)
 
-    def power_on(self, *, hangs: bytes | None = None, **troubles: int) -> Run:
+    def power_on(
+        self, *, hangs: bytes | None = None, fails: bytes | None = None, **troubles: int
+    ) -> Run:
         """Follow stage 0 and the bootloader through their resets, to the application or a halt.
 
         Operations count on from one reset to the next. The one core stands for every bootloader,
-        except that one which starts with the bytes `hangs` does nothing until the watchdog bites.
+        except that the body `hangs` does nothing until the watchdog bites, and that the body
+        `fails` finds no entropy. `started` then holds the bootloader's area at each start.
         """
         if not self.flash.bootloader:
             return self.boot(**troubles)
         runs: list[Run] = []
         hung = False
+        self.started = []
 
         def left() -> dict[str, int]:
             done = sum(run.operations for run in runs)
@@ -311,10 +316,12 @@ class HostDevice:
                 break
             if runs[-1].word == "reset":
                 continue
-            if hangs is not None and self.read("bootloader").startswith(hangs):
+            self.started.append(area := self.read("bootloader"))
+            if hangs and area.startswith(hangs):
                 hung = True  # a chip remembers the causes of its resets until it loses power
             else:
-                runs.append(self.boot(**left()))
+                flaw = {"entropy": ENTROPY_ABSENT} if fails and area.startswith(fails) else {}
+                runs.append(self.boot(**left() | flaw))
                 if "restarting" not in runs[-1].log:
                     break
         else:

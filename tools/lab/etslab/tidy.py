@@ -98,8 +98,7 @@ def main() -> int:
         build_device("sanitized"),
         build_device("sanitized", kem="none"),
         build_device("sanitized", mode="overwrite"),
-        build_device("sanitized", images=2, stage0=1),
-        build_device("host", project="tools/lab/sabotage"),
+        build_device("host", project="tools/lab/sabotage", images=3, stage0=1),
         build_device("sanitized", project="tests/pull/native"),
     ]
     flags = _flags_by_file(folders)

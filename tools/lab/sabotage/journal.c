@@ -1,11 +1,8 @@
-/* Records each step as done before it has been. Without a power cut, nothing shows. */
+/* Records each step as done before it has been. */
 #include "install/job.h"
+#include "wrap.h"
 
-/* The linker's --wrap gives these their names. */
-ets_status honest_advance(ets_job *job, uint32_t step) __asm__("__real_ets_job_advance");
-ets_status hasty_advance(ets_job *job, uint32_t step) __asm__("__wrap_ets_job_advance");
-
-ets_status hasty_advance(ets_job *job, uint32_t step)
+WRAP(ets_status, job_advance, (ets_job * job, uint32_t step))
 {
-    return honest_advance(job, step + 1);
+    return real_job_advance(job, step + 1);
 }

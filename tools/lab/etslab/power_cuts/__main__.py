@@ -5,7 +5,9 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
-from etslab.power_cuts.campaign import CASES, Case, run_case
+from etslab.power_cuts.campaign import run_case, run_control
+from etslab.power_cuts.case import Case
+from etslab.power_cuts.cases import CONTROLS, GROUPS
 from etslab.report import print_table, write_report
 
 
@@ -16,8 +18,15 @@ def _size(size: int) -> str:
 def _describe(case: Case) -> list[str]:
     flash = case.flash
     sectors = dict.fromkeys([flash.sector, flash.secondary_sector or flash.sector])
-    notes = {"ECC": flash.ecc, "overwrite": case.mode != "swap", "no key": case.kem == "none"}
+    notes = {
+        case.subject: case.subject != "image",
+        f"{flash.images} images": flash.images > 1,
+        "ECC": flash.ecc,
+        "overwrite": case.mode != "swap",
+        "no key": case.kem == "none",
+    }
     return [
+        case.payload,
         " / ".join(map(_size, sectors)),
         str(flash.write_size),
         f"{flash.erased_value:#04x}",
@@ -29,17 +38,23 @@ def _describe(case: Case) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m etslab.power_cuts")
-    parser.add_argument("--rounds", type=int, default=4, help="for the geometries cut at all pairs")
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, help="groups of rows")
+    parser.add_argument("--rounds", type=int, help="for every row; default: each row's own")
+    parser.add_argument("--all-pairs", action="store_true", help="make every second cut (slow)")
     parser.add_argument("--jobs", type=int, help="processes; default: one for each core")
     options = parser.parse_args()
 
-    control = run_case(replace(CASES[0], second_cuts=0), project="tools/lab/sabotage")
-    rounds = [1 if case.second_cuts else options.rounds for case in CASES]
+    cases = [case for group in options.only for case in GROUPS[group]]
+    cases = [replace(case, rounds=options.rounds or case.rounds) for case in cases]
+    if options.all_pairs:
+        cases = [replace(case, second_cuts=None) for case in cases]
     with ProcessPoolExecutor(options.jobs) as pool:
-        tallies = list(pool.map(run_case, CASES, rounds))
+        controls = dict(zip(CONTROLS, pool.map(run_control, CONTROLS), strict=True))
+        tallies = list(pool.map(run_case, cases))
 
     print_table(
         [
+            "Payload",
             "Sectors",
             "Write",
             "Erased",
@@ -52,23 +67,29 @@ def main() -> int:
         ],
         [
             [*_describe(case), tally.cuts, tally.bricked, tally.secrets_found]
-            for case, tally in zip(CASES, tallies, strict=True)
+            for case, tally in zip(cases, tallies, strict=True)
         ],
     )
-    print(f"Control, with a broken journal: {control.bricked} of {control.cuts} cuts did harm.")
+    halts = sum(tally.halts for tally in tallies)
+    print(f"A changed backup left no image {halts:,} times.")
+    for name, control in controls.items():
+        print(f"Control '{name}': {len(control.defects)} of {control.cuts} cuts did harm.")
     write_report(
         "power-cuts",
         {
             "cuts": sum(tally.cuts for tally in tallies),
             "bricked": sum(tally.bricked for tally in tallies),
             "secrets-found": sum(tally.secrets_found for tally in tallies),
-            "control-bricked": control.bricked,
+            "hostile-halts": halts,
+            "control-bricked": controls["journal"].bricked,
+            **{f"control-{name}": len(control.defects) for name, control in controls.items()},
         },
     )
-    for case, tally in zip(CASES, tallies, strict=True):
+    for case, tally in zip(cases, tallies, strict=True):
         for defect in tally.defects[:5]:
             print(f"{case}: {defect}", file=sys.stderr)
-    return int(any(tally.defects for tally in tallies) or not control.bricked)
+    blind = not all(control.defects for control in controls.values())
+    return int(blind or any(tally.defects for tally in tallies))
 
 
 if __name__ == "__main__":
