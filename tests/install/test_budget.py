@@ -250,3 +250,17 @@ def test_ordinary_power_cuts_never_spend_it(device, product):
             pass
         assert left(device) == [BUDGET] * 3
     print(f"{cuts} cuts")
+
+
+def test_a_thief_cannot_make_the_device_forget_the_spares_open_attempt(device, product):
+    """Their three failures and the spare's attempt fill the places, and each release needs one."""
+    for place in range(BUDGET - 1):
+        device.upload(failing(product, EVERYDAY, place))
+        device.boot()
+    recovery = product.seal(product.draft("2.0.0", by=[SPARE], revoke=[EVERYDAY]))
+    for _ in range(3 * BUDGET):
+        cut_after_the_key_was_read(device, recovery.data)
+        install(device, product.update("1.1.0", 16), permanent=True)
+        assert left(device)[SPARE] == BUDGET - 1
+    install(device, recovery, permanent=True)
+    assert left(device) == [BUDGET, BUDGET]

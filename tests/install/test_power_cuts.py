@@ -56,7 +56,7 @@ def test_no_cut_does_harm_in_format_2(case):
     ],
 )
 def test_a_sabotaged_core_fails_the_campaign(name, harm):
-    assert any(harm in defect for defect in run_control(name, every=5).defects)
+    assert any(harm in defect for defect in run_control(name, every=3).defects)
 
 
 def test_one_case_compacts_in_the_middle_of_a_swap(make_device):

@@ -164,7 +164,7 @@ def test_the_dependencies_of_an_image_that_stays_must_hold_too(device):
 def test_an_image_whose_signer_the_set_revokes_meets_no_dependency(device):
     revoking = release(0, by=[ROOT], revoke=[EVERYDAY], needs={1: "1"})
     assert refusals(device, revoking) == {0: "unmet-dependency"}
-    assert refusals(device, revoking, release(1))[0] == "unmet-dependency"
+    assert refusals(device, revoking, release(1))[1] == "untrusted-signer"
     keep(device, revoking, release(1, by=[ROOT]))
     assert refusals(device, release(1, "3.0.0")) == {1: "untrusted-signer"}
 
@@ -193,6 +193,11 @@ def test_each_image_has_its_own_floor(device):
         0: "other-image-failed",
         1: "rollback",
     }
+
+
+def test_a_set_that_revokes_a_thief_is_not_held_to_their_floor(device):
+    keep(device, release(1, "200.0.0"))
+    keep(device, release(0, by=[ROOT], revoke=[EVERYDAY], needs={1: "2"}), release(1, by=[ROOT]))
 
 
 def test_each_image_takes_a_delta_from_its_own_slot(device):
@@ -231,6 +236,17 @@ def test_if_one_backup_is_bad_no_image_goes_back(device, slot):
     assert {device.outcome(image) for image in (0, 1)} == {("refused", "2.0.0+0", "bad-backup")}
     assert boot(device).operations == 0
     keep(device, release(0, "1.5.0"), release(1, "1.5.0"))  # no floor has risen
+
+
+@pytest.mark.parametrize("cut", [1, 2, 3])
+def test_a_confirmation_that_fades_leaves_no_mixed_set(device, cut):
+    offer(device, release(0), release(1, needs={0: "2"}))
+    boot(device)
+    assert device.confirm(cut_at=1, fade=True).status == "power-cut"
+    device.power_on(cut_at=cut)
+    boot(device)
+    boot(device)
+    assert versions(device) in (["1", "1", ABSENT], ["2", "2", ABSENT])
 
 
 def test_a_member_that_is_damaged_on_trial_reverts_a_confirmed_set(device):

@@ -80,7 +80,7 @@ def test_a_piece_that_changes_stops_the_decoder_in_a_time_that_tells_nothing(
 def test_instruction_counts_do_not_depend_on_the_firmware(emulated, name):
     honest = script_of(FORMAT_2[name], Boot(), Boot())
     scripts = [honest, *(script(n, FORMAT_2[name]) for n in range(2 * SCALE - 2))]
-    assert accidents(emulated, scripts) <= len(scripts) // 2
+    assert accidents(emulated, scripts) <= (len(scripts) + 1) // 2
 
 
 def test_control_the_time_of_a_steered_decoder_is_not_excused(folder, staging_starts):

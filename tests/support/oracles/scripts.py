@@ -40,9 +40,9 @@ class Setting(NamedTuple):
 FORMAT_1 = Setting()
 _PATCHED = ((1500, 3500),)  # the patch has three pieces
 FORMAT_2 = {
-    "full": Setting("full", install=70),
-    "delta": Setting("delta", _PATCHED, install=70),
-    "compressed, external": Setting("compressed", _PATCHED, 2 * SECTOR, install=70),
+    "full": Setting("full", install=80, revert=50),
+    "delta": Setting("delta", _PATCHED, install=80, revert=50),
+    "compressed, external": Setting("compressed", _PATCHED, 2 * SECTOR, install=80, revert=50),
 }
 
 

@@ -14,7 +14,7 @@ function(sabotage name)
 endfunction()
 
 sabotage(journal ets_job_advance)
-sabotage(anchors ets_anchors_change)
+sabotage(anchors ets_trial_end)
 sabotage(staging ets_stage)
 if(ETS_IMAGES GREATER 1)
   sabotage(set ets_set_work)

@@ -1,0 +1,48 @@
+"""Corners of adding and revoking anchors, on the real core."""
+
+from etslab.host_device import KIB, Flash
+from etslab.product import KeyedProduct
+from sign_update.keys import generate_key
+from support.host import install
+
+ROOMY = Flash(bank=20 * KIB)
+
+
+def test_a_weak_first_record_of_a_bank_loses_no_anchor(make_device):
+    product, key = KeyedProduct.make("falcon-512", "falcon-512"), generate_key("falcon-512")
+    device = make_device(ROOMY, of=product)
+    install(device, product.seal(product.draft("1.1.0", by=[1], revoke=[0], add=[key.public])))
+    device.confirm()
+    start = device.snapshot()
+    operations = device.boot().operations
+    device.restore(start)
+    assert device.boot(cut_at=operations, fade=True).status == "power-cut"
+    device.upload(b"no package")
+    device.boot()  # records its refusal in that bank
+    device.boot()
+    assert key.public.kid[:4] in [anchor.kid for anchor in device.anchors()]
+
+
+def test_added_keys_cannot_revoke_one_of_the_spares_that_added_them(make_device):
+    product = KeyedProduct.make(*["falcon-512"] * 4, threshold=2)
+    keys = [generate_key("falcon-512") for _ in range(2)]
+    device = make_device(ROOMY, of=product, image=product.draft("1.0.0", by=[0, 1]).package())
+    added = [key.public for key in keys]
+    for release in (
+        product.draft("1.1.0", by=[2, 3], revoke=[0, 1], add=added),
+        product.draft("1.2.0", by=keys, revoke=[2]),
+    ):
+        device.upload(product.seal(release).data, permanent=True)
+        device.boot()
+    install(device, product.seal(product.draft("1.3.0", by=[2, 3], revoke=keys)), permanent=True)
+
+
+def test_a_revert_erases_the_receipt_of_a_confirmation(make_device):
+    product = KeyedProduct.make("falcon-512", format=2)
+    device, package = make_device(of=product), product.update("2.0.0")
+    token = package.recipient.receipts(product.device_key, package.envelope.digest).confirmed
+    install(device, package)
+    assert device.holds(token[:8], "state")
+    assert device.boot().version == "1.0.0+0"
+    assert not device.holds(token[:8], "state")
+    assert not device.holds(token[8:], "state")
