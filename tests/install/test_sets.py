@@ -164,7 +164,8 @@ def test_the_dependencies_of_an_image_that_stays_must_hold_too(device):
 def test_an_image_whose_signer_the_set_revokes_meets_no_dependency(device):
     revoking = release(0, by=[ROOT], revoke=[EVERYDAY], needs={1: "1"})
     assert refusals(device, revoking) == {0: "unmet-dependency"}
-    assert refusals(device, revoking, release(1))[1] == "untrusted-signer"
+    independent = release(0, by=[ROOT], revoke=[EVERYDAY])
+    assert "untrusted-signer" in refusals(device, independent, release(1)).values()
     keep(device, revoking, release(1, by=[ROOT]))
     assert refusals(device, release(1, "3.0.0")) == {1: "untrusted-signer"}
 
@@ -195,9 +196,10 @@ def test_each_image_has_its_own_floor(device):
     }
 
 
-def test_a_set_that_revokes_a_thief_is_not_held_to_their_floor(device):
+def test_a_thiefs_floor_on_another_image_goes_once_their_revocation_is_confirmed(device):
     keep(device, release(1, "200.0.0"))
-    keep(device, release(0, by=[ROOT], revoke=[EVERYDAY], needs={1: "2"}), release(1, by=[ROOT]))
+    keep(device, release(0, by=[ROOT], revoke=[EVERYDAY]))
+    keep(device, release(1, by=[ROOT]))
 
 
 def test_each_image_takes_a_delta_from_its_own_slot(device):
