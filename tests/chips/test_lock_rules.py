@@ -14,6 +14,9 @@ AREAS = {
     "PRIMARY": (0x24000, 0x60000),
     "SECONDARY": (0x84000, 0x62000),
     "STORAGE": (0xF8000, 0x8000),
+    "STATE1": (0x1C000, 0x4000),
+    "PRIMARY1": (0xE6000, 0x8000),
+    "SECONDARY1": (0xEE000, 0x9000),
 }
 CHIPS = {
     "nrf52": {"ETSBOOT_CHIP_LOCK_GRAIN": 4096, "ETSBOOT_CHIP_NRF52": 1},
@@ -31,6 +34,7 @@ def complaints(chip, changes):
         macros += [f"{name}_OFFSET={offset}", f"{name}_SIZE={size}"]
     macros += ["ETS_OFFSET(a)=a##_OFFSET", "ETS_SIZE(a)=a##_SIZE", "ETS_IS_INTERNAL(a)=1"]
     macros += ["ETS_ZEPHYR_LAYOUT_H", "DT_NODE_EXISTS(node)=1"]  # in the place of the devicetree
+    macros += [f"ETS_IMAGES={1 + ('STATE1' in changes)}"]
     command = ["cc", "-fsyntax-only", "-Ibootloader", "bootloader/port/chips/lock_rules.c"]
     command += [f"-D{macro}" for macro in macros]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
@@ -47,6 +51,7 @@ def test_a_good_map_passes(chip):
     [
         ("nrf52", {"IDENTITY": (0x10100, 0x7000)}, "the identity to be whole pages"),
         ("nrf52", {"BOOTLOADER": (0x1000, 0xF000)}, "this order"),
+        ("nrf52", {"STATE": (0x18000, 0x2000), "STATE1": (0x1C000, 0x2000)}, "directly after"),
         ("nrf52", {"FLASH_SIZE": 256}, "the first half"),
         ("nrf53", {"KEY": (0x20000, 0x2000)}, "the key to start and end"),
         ("nrf53", {"STATE": (0xF0000, 0x8000)}, "this order"),

@@ -10,13 +10,18 @@ from etslab.build import ROOT
 from sign_update.layout.board import load_board
 
 BOARDS = ["nrf52840dk", "nrf52840dk-compact", "stm32f4_disco"]
+DUAL = str(ROOT / "zephyr/maps/nrf52840dk-large-dual")
 KIB = 1024
 
 
 def check_rules(board_name, **changes):
     """Compile the rules against a board's layout, and return the compiler's complaints."""
     board = load_board(board_name)
-    values = {"OVERWRITE": 0}
+    values = {
+        "OVERWRITE": 0,
+        "ETS_IMAGES": board.images,
+        "ETS_SELF_UPDATE": int(bool(board.mailbox)),
+    }
     for name, area in board.areas.items():
         values |= {
             f"{name.upper()}_OFFSET": area.address - board.flash.start,
@@ -65,6 +70,23 @@ def test_a_bad_layout_fails_with_its_reason(changes, reason):
     assert reason in complaint
 
 
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"BOOTLOADER_SIZE": 108 * KIB}, "boot_partition to reach"),
+        ({"SECONDARY_IS_INTERNAL": 0}, "stage 0 needs the secondary slot"),
+        ({"SECONDARY1_IS_INTERNAL": 0}, "must be in the internal flash"),
+        ({"STATE1_SIZE": 16 * KIB}, "the same size"),
+        ({"PRIMARY1_SIZE": 127 * KIB}, "on a sector boundary"),
+        ({"PRIMARY1_SIZE": 132 * KIB}, "the PRIMARY1 and SECONDARY1 areas overlap"),
+        ({"SECONDARY1_SIZE": 4 * KIB}, "at least two sectors"),
+    ],
+)
+def test_so_does_one_with_a_stage_0_and_a_second_image(changes, reason):
+    (complaint,) = check_rules(DUAL, **changes)
+    assert reason in complaint
+
+
 def test_west_pins_the_locked_sources():
     projects = yaml.safe_load((ROOT / "west.yml").read_text())["manifest"]["projects"]
     pinned = {
@@ -73,6 +95,7 @@ def test_west_pins_the_locked_sources():
         if project["name"].startswith("etsboot-")
     }
     locked = tomllib.loads((ROOT / "sources.lock").read_text())
+    del locked["tinycbor"]  # which only released versions link
     assert pinned == {
         f"modules/etsboot/{name}": (source["upstream"], source["commit"])
         for name, source in locked.items()

@@ -30,16 +30,20 @@ def main() -> None:
     parser.add_argument("second", type=Path, help="the output folder, or the application's build")
     parser.add_argument("--watchdog", action="store_true")
     parser.add_argument("--recovery", action="store_true")
+    parser.add_argument("--images", type=int, default=1)
     given = parser.parse_args()
     try:
         if given.command == "folder":
-            _write(given.second, inputs.from_folder(given.first))
+            _write(given.second, inputs.from_folder(given.first, given.images))
         elif given.command == "tree":
             edt = _load(given.first)
-            found = inputs.from_tree(edt, watchdog=given.watchdog, recovery=given.recovery)
+            found = inputs.from_tree(
+                edt, watchdog=given.watchdog, recovery=given.recovery, images=given.images
+            )
             _write(given.second, found)
         else:
-            check_images(*(tree.read_partitions(_load(at)) for at in (given.first, given.second)))
+            first, second = (tree.read_partitions(_load(at)) for at in (given.first, given.second))
+            check_images(first, second, given.images)
     except MapError as error:
         sys.exit(str(error))
 

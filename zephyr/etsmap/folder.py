@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from etsmap.model import EXTERNAL_ADDRESS, LABELS, Flash, Hardware, MapError, Partition
+from etsmap.model import (
+    EXTERNAL_ADDRESS,
+    LABELS,
+    SECOND_IMAGE,
+    Flash,
+    Hardware,
+    MapError,
+    Partition,
+)
 
 if TYPE_CHECKING:
     from sign_update.layout.hardware import Board
@@ -35,7 +43,7 @@ def read_hardware(board: "Board") -> Hardware:
     partitions = {}
     for name, area in board.areas.items():
         chip = external if external and board.is_external(name) else flash
-        label = LABELS.get(name, f"{name}_partition")
+        label = (LABELS | SECOND_IMAGE).get(name, f"{name}_partition")
         partitions[label] = Partition(area.address - chip.address, area.size, chip.chip)
     return Hardware(
         flash=flash,

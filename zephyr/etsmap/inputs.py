@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from etsmap import folder, render, tree
-from etsmap.model import LABELS, Hardware, MapError, Partition
+from etsmap.model import LABELS, SECOND_IMAGE, Hardware, MapError, Partition
 from etsmap.plan import REPLACED, plan
 
 _OURS = [label for label in LABELS.values() if label not in REPLACED]
@@ -41,8 +41,12 @@ class Inputs:
         }
 
 
-def from_folder(path: Path) -> Inputs:
+def from_folder(path: Path, images: int = 1) -> Inputs:
     toml = folder.load(path)
+    if toml.images != images:
+        raise MapError(
+            f"SB_CONFIG_ETSBOOT_IMAGES is {images}, and the map of {toml.name} is for {toml.images}"
+        )
     board = folder.read_hardware(toml)
     drivers = [file for name in _DRIVERS for file in toml.files(name)]
     if len({file.parent for file in drivers}) > 1:
@@ -53,6 +57,8 @@ def from_folder(path: Path) -> Inputs:
     inputs = Inputs(board)
     inputs.settings = {
         "DRIVERS": drivers[0].parent if drivers else toml.folder,
+        "HAS_LOCK": bool(toml.files("lock.c")),
+        "LOCKS_STATE": toml.locks_state,
         "DEPENDS": [each / "board.toml" for each in toml.folders],
         "BOARD_OVERLAYS": toml.files("zephyr/common.overlay"),
         "BOOTLOADER_OVERLAYS": toml.files("zephyr/bootloader.overlay"),
@@ -71,10 +77,12 @@ def from_folder(path: Path) -> Inputs:
     return inputs
 
 
-def from_tree(edt: tree.Tree, *, watchdog: bool, recovery: bool) -> Inputs:
+def from_tree(edt: tree.Tree, *, watchdog: bool, recovery: bool, images: int = 1) -> Inputs:
     board = tree.read_hardware(edt)
+    if images > 1 and (lacking := [n for n in SECOND_IMAGE.values() if n not in board.partitions]):
+        raise MapError(f"a second image needs a map of your own, with {' and '.join(lacking)}")
     inputs = Inputs(board, nor_chips=tree.nor_chips(edt))
-    planned = not any(label in board.partitions for label in _OURS)
+    planned = not any(label in board.partitions for label in _OURS) and images == 1
     if planned:
         areas = plan(board)
         inputs.board = replace(board, partitions={**board.partitions, **areas})

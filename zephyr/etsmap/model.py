@@ -15,6 +15,13 @@ LABELS = {
 }
 """The devicetree's label for each area."""
 
+SECOND_IMAGE = {
+    "state1": "ets_state1_partition",
+    "primary1": "slot2_partition",
+    "secondary1": "slot3_partition",
+}
+"""The same for the areas that a second image adds."""
+
 EXTERNAL_ADDRESS = 0x1200_0000
 """Where a build record has an external flash. layout.h has the same."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from etsmap.model import Flash, Hardware, Partition
 
-_NAMES = {"boot": "mcuboot", "slot0": "image-0", "slot1": "image-1"}
+_NAMES = {"boot": "mcuboot"} | {f"slot{n}": f"image-{n}" for n in range(4)}
 
 
 def node(reference: str, *lines: str) -> str:

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from etsmap.model import EXTERNAL_ADDRESS, KIB, LABELS, Flash, Hardware, MapError, Partition
+from etsmap.model import (
+    EXTERNAL_ADDRESS,
+    KIB,
+    LABELS,
+    SECOND_IMAGE,
+    Flash,
+    Hardware,
+    MapError,
+    Partition,
+)
 from etsmap.plan import REPLACED
 
 Tree = Any
@@ -13,7 +22,7 @@ Node = Any
 MAPPED = "zephyr,mapped-partition"
 """From Zephyr 4.4 on, a partition of a flash in the address space may have this binding."""
 
-_KNOWN_LABELS = (*LABELS.values(), *REPLACED, "storage_partition")
+_KNOWN_LABELS = (*LABELS.values(), *SECOND_IMAGE.values(), *REPLACED, "storage_partition")
 _EXTERNAL_CHIPS = ("jedec,spi-nor", "nordic,qspi-nor")
 _EXTERNAL_SECTOR = 4 * KIB
 _OFF_CHIP = re.compile(r"spi|-nor\b|hyperflash|raspberrypi|espressif")

@@ -15,11 +15,17 @@
     (ETS_IS_INTERNAL(slot) && (area)->fa_dev == ETS_DEVICE(PRIMARY) && \
      (size_t)(area)->fa_off - ETS_OFFSET(slot) < ETS_SIZE(slot))
 
+#if ETS_IMAGES > 1
+#define IN_SECOND_IMAGE(area) (STARTS_IN(area, PRIMARY1) || STARTS_IN(area, SECONDARY1))
+#else
+#define IN_SECOND_IMAGE(area) false
+#endif
+
 int __real_flash_area_read(const struct flash_area *area, off_t offset, void *out, size_t size);
 
 int __wrap_flash_area_read(const struct flash_area *area, off_t offset, void *out, size_t size)
 {
-    if (!STARTS_IN(area, PRIMARY) && !STARTS_IN(area, SECONDARY)) {
+    if (!STARTS_IN(area, PRIMARY) && !STARTS_IN(area, SECONDARY) && !IN_SECOND_IMAGE(area)) {
         return __real_flash_area_read(area, offset, out, size);
     }
     if (offset < 0 || size > area->fa_size || (size_t)offset > area->fa_size - size) {

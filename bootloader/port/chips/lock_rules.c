@@ -11,6 +11,12 @@ RULE(ETS_OFFSET(BOOTLOADER) == 0 && END(BOOTLOADER) <= ETS_OFFSET(IDENTITY) &&
          (!ETS_IS_INTERNAL(SECONDARY) || END(KEY) <= ETS_OFFSET(SECONDARY)),
      "this order from the start of the flash: bootloader, identity, state, key, slots");
 
+#if ETS_IMAGES > 1
+RULE(ETS_OFFSET(STATE1) == END(STATE) && END(STATE1) <= ETS_OFFSET(KEY) &&
+         END(KEY) <= ETS_OFFSET(PRIMARY1) && END(KEY) <= ETS_OFFSET(SECONDARY1),
+     "the second image's state directly after the first's, and its slots after the key");
+#endif
+
 #if DT_NODE_EXISTS(DT_NODELABEL(storage_partition))
 #define ETS_NODE_STORAGE DT_NODELABEL(storage_partition)
 RULE(!ETS_IS_INTERNAL(STORAGE) || END(KEY) <= ETS_OFFSET(STORAGE), "the storage after the key");

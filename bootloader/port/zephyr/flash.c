@@ -8,6 +8,7 @@
 #include "layout.h"
 #include "pages.h"
 #include "port/chips/ecc.h"
+#include "store/flash.h"
 
 #ifdef CONFIG_FLASH_SIMULATOR
 #include <zephyr/drivers/flash/flash_simulator.h>
@@ -16,9 +17,20 @@
 #define IN_BOOTLOADER IS_ENABLED(CONFIG_MCUBOOT)
 
 static const uint32_t offsets[] = {
-    [ETS_AREA_IDENTITY] = ETS_OFFSET(IDENTITY),   [ETS_AREA_KEY] = ETS_OFFSET(KEY),
-    [ETS_AREA_STATE] = ETS_OFFSET(STATE),         [ETS_AREA_PRIMARY] = ETS_OFFSET(PRIMARY),
+    [ETS_AREA_IDENTITY] = ETS_OFFSET(IDENTITY),
+    [ETS_AREA_KEY] = ETS_OFFSET(KEY),
+    [ETS_AREA_STATE] = ETS_OFFSET(STATE),
+    [ETS_AREA_PRIMARY] = ETS_OFFSET(PRIMARY),
     [ETS_AREA_SECONDARY] = ETS_OFFSET(SECONDARY),
+#if ETS_SELF_UPDATE
+    [ETS_AREA_BOOTLOADER] = ETS_STAGE0_PAGE,
+    [ETS_AREA_MAILBOX] = ETS_MAILBOX_OFFSET,
+#endif
+#if ETS_IMAGES > 1
+    [ETS_AREA_OF(1, ETS_AREA_STATE)] = ETS_OFFSET(STATE1),
+    [ETS_AREA_OF(1, ETS_AREA_PRIMARY)] = ETS_OFFSET(PRIMARY1),
+    [ETS_AREA_OF(1, ETS_AREA_SECONDARY)] = ETS_OFFSET(SECONDARY1),
+#endif
 };
 
 /* Macros, so that external.c need not be linked where the bootloader does not use it. */
@@ -35,14 +47,14 @@ static const struct device *device_of(ets_area area)
  * answer at the start must not be called. */
 static bool reachable(ets_area area, uint32_t offset, size_t size, bool reading)
 {
-    if (area >= ETS_AREA_COUNT ||
+    if (area >= ARRAY_SIZE(offsets) || (area == ETS_AREA_BOOTLOADER && !reading) ||
         (area < ETS_AREA_STATE && !ets_key_area_in_reach(area, reading))) {
         return false;
     }
     if (IS_EXTERNAL(area) && !device_is_ready(ETS_DEVICE(SECONDARY))) {
         return false;
     }
-    const uint32_t limit = ets_port_geometry()->area[area].size;
+    const uint32_t limit = ets_extent_of(area)->size;
     return offset <= limit && size <= limit - offset;
 }
 
@@ -61,8 +73,10 @@ static bool may_change(void)
 
     if (!checked) {
         checked = true;
-        matched = pages_match(ETS_AREA_STATE) && pages_match(ETS_AREA_PRIMARY) &&
-                  pages_match(ETS_AREA_SECONDARY);
+        matched = true;
+        for (ets_area area = ETS_AREA_STATE; area < ARRAY_SIZE(offsets); area++) {
+            matched = matched && (ets_extent_of(area)->size == 0 || pages_match(area));
+        }
         if (!matched) {
             ets_port_log("etsboot: the flash has another geometry");
         }
@@ -123,7 +137,7 @@ ets_status ets_port_erase(ets_area area, uint32_t offset)
     if (IS_TIMED(area)) {
         return ets_external_erase(offset);
     }
-    const size_t size = ets_port_geometry()->area[area].sector_size;
+    const size_t size = ets_extent_of(area)->sector_size;
 
     ets_interrupts_allow();
     const int error = flash_erase(device_of(area), offsets[area] + offset, size);
@@ -131,13 +145,26 @@ ets_status ets_port_erase(ets_area area, uint32_t offset)
     return result(error);
 }
 
+#ifdef CONFIG_FLASH_SIMULATOR
+static const void *simulated(uint32_t offset)
+{
+    size_t size;
+
+    return (const uint8_t *)flash_simulator_get_memory(ETS_DEVICE(PRIMARY), &size) + offset;
+}
+
 const void *ets_port_identity(void)
 {
-#ifdef CONFIG_FLASH_SIMULATOR
-    size_t size;
-    const uint8_t *memory = flash_simulator_get_memory(ETS_DEVICE(IDENTITY), &size);
-    return memory + ETS_OFFSET(IDENTITY);
-#else
-    return (const void *)ETS_ADDRESS(IDENTITY);
-#endif
+    return simulated(ETS_OFFSET(IDENTITY));
 }
+
+const void *ets_port_state(void)
+{
+    return simulated(ETS_OFFSET(STATE));
+}
+#else
+const void *ets_port_identity(void)
+{
+    return (const void *)ETS_ADDRESS(IDENTITY);
+}
+#endif

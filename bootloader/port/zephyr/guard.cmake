@@ -2,6 +2,10 @@
 set(cpu "${ETS_ROOT}/bootloader/port/cortex-m")
 
 etsboot_partition(boot_partition boot_offset boot_size)
+if(CONFIG_ETSBOOT_SELF_UPDATE) # neither stage 0 nor the mailbox executes here
+  math(EXPR boot_offset "${boot_offset} + ${CONFIG_ROM_START_OFFSET}")
+  math(EXPR boot_size "${boot_size} - ${CONFIG_ROM_START_OFFSET} - ${CONFIG_ROM_END_OFFSET}")
+endif()
 etsboot_partition(ets_key_partition key_offset key_size)
 
 if(CONFIG_CPU_HAS_DCACHE AND CONFIG_DCACHE)

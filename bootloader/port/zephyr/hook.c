@@ -29,7 +29,10 @@ BUILD_ASSERT(IS_ENABLED(CONFIG_BOOT_FIH_PROFILE_MEDIUM),
 BUILD_ASSERT(IS_ENABLED(CONFIG_BOOT_USB_DFU_NO),
              "etsboot cannot have USB DFU, which would run before the key is locked");
 BUILD_ASSERT(!IS_ENABLED(CONFIG_LTO), "etsboot cannot have CONFIG_LTO, which could undo masking");
-BUILD_ASSERT(CONFIG_UPDATEABLE_IMAGE_NUMBER == 1, "etsboot updates one image");
+BUILD_ASSERT(CONFIG_UPDATEABLE_IMAGE_NUMBER == 1,
+             "MCUboot's own code must know one image only: set SB_CONFIG_ETSBOOT_IMAGES instead");
+BUILD_ASSERT(!ETS_SELF_UPDATE || IS_ENABLED(CONFIG_BOOT_WATCHDOG_FEED),
+             "a new bootloader is tried under a watchdog, so it needs CONFIG_BOOT_WATCHDOG_FEED");
 
 static ets_image image;
 static volatile ets_status verdict; /* 0 until the core has run */

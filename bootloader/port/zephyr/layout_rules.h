@@ -51,4 +51,33 @@ ETS_APART(STATE, PRIMARY);
 ETS_APART(STATE, SECONDARY);
 ETS_APART(PRIMARY, SECONDARY);
 
+#if ETS_SELF_UPDATE
+ETS_RULE(ETS_IS_INTERNAL(SECONDARY), "stage 0 needs the secondary slot in the internal flash");
+ETS_RULE(ETS_OFFSET(BOOTLOADER) == 0 && ETS_SIZE(BOOTLOADER) == ETS_OFFSET(IDENTITY),
+         "stage 0 needs boot_partition to reach from the start of the flash to the identity");
+#endif
+
+#if ETS_IMAGES > 1
+/* Each area of the second image. It has the first one's sectors, and so keeps the core's rules. */
+#define ETS_LIKE(area, first)                                                            \
+    ETS_RULE(ETS_IS_INTERNAL(area), "the " #area " area must be in the internal flash"); \
+    ETS_RULE(((ETS_OFFSET(area) | ETS_SIZE(area)) & (ETS_SECTOR_SIZE(first) - 1)) == 0,  \
+             "the " #area " area must start and end on a sector boundary");              \
+    ETS_APART(area, IDENTITY);                                                           \
+    ETS_APART(area, KEY);                                                                \
+    ETS_APART(area, STATE);                                                              \
+    ETS_APART(area, PRIMARY);                                                            \
+    ETS_APART(area, SECONDARY)
+
+ETS_LIKE(STATE1, STATE);
+ETS_LIKE(PRIMARY1, PRIMARY);
+ETS_LIKE(SECONDARY1, PRIMARY);
+ETS_APART(STATE1, PRIMARY1);
+ETS_APART(STATE1, SECONDARY1);
+ETS_APART(PRIMARY1, SECONDARY1);
+ETS_RULE(ETS_SIZE(STATE1) == ETS_SIZE(STATE), "both state areas must have the same size");
+ETS_RULE(ETS_SIZE(SECONDARY1) > ETS_SECTOR_SIZE(PRIMARY),
+         "a swap needs slot3_partition to have at least two sectors");
+#endif
+
 #endif

@@ -2,6 +2,8 @@
 
 #include <zephyr/drivers/flash.h>
 
+#include "store/flash.h"
+
 BUILD_ASSERT(IS_ENABLED(CONFIG_FLASH_PAGE_LAYOUT), "etsboot needs CONFIG_FLASH_PAGE_LAYOUT");
 
 /* Asks about the last byte, so that it can also be the last of the device. */
@@ -16,7 +18,7 @@ static bool ends_a_page(const struct device *device, uint32_t end)
 bool ets_pages_match(ets_area area, const struct device *device, uint32_t offset)
 {
     const ets_geometry *geometry = ets_port_geometry();
-    const ets_extent *extent = &geometry->area[area];
+    const ets_extent *extent = ets_extent_of(area);
     const struct flash_parameters *parameters = flash_get_parameters(device);
 
     for (uint32_t edge = 0; edge <= extent->size; edge += extent->sector_size) {

@@ -56,3 +56,29 @@ const ets_geometry *ets_port_geometry(void)
 {
     return &build.record.geometry;
 }
+
+#if ETS_SELF_UPDATE || ETS_IMAGES > 1
+static const ets_area_record more = {
+    ETS_AREAS,
+    .area =
+        {
+#if ETS_SELF_UPDATE
+            {ETS_STAGE0_PAGE, ETS_MAILBOX_OFFSET - ETS_STAGE0_PAGE, ETS_STAGE0_PAGE},
+            {ETS_MAILBOX_OFFSET, ETS_STAGE0_PAGE, ETS_STAGE0_PAGE},
+#else
+            {0},
+            {0},
+#endif
+#if ETS_IMAGES > 1
+            {EXTENT(STATE1)},
+            {EXTENT(PRIMARY1)},
+            {EXTENT(SECONDARY1)},
+#endif
+        },
+};
+
+const ets_area_record *ets_port_more_areas(void)
+{
+    return &more;
+}
+#endif

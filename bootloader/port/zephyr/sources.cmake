@@ -19,6 +19,10 @@ endif()
 zephyr_library_include_directories(
   "${ETS_ROOT}/bootloader/port/baremetal" "${ETS_ROOT}/bootloader/port/cortex-m")
 
+if(CONFIG_ETSBOOT_SELF_UPDATE)
+  include("${port}/self_update.cmake")
+endif()
+
 if(CONFIG_ETSBOOT_MPU)
   include("${port}/guard.cmake")
 else()
