@@ -86,6 +86,19 @@ def test_demo_keys_outlive_the_build_and_are_refused_in_a_release(workspace):
     assert not (workspace / "build/update.bin").exists()
 
 
+def test_a_delta_and_a_compressed_update(workspace):
+    (workspace / "old.bin").write_bytes(bytes(0x200) + BODY + b"earlier")
+    built, output = sysbuild(workspace, SIGN_FORMAT_2="y", COMPRESS="y", DELTA_FROM="old.bin")
+    assert built, output
+    device = EmulatedDevice(
+        api.load_board("nrf52840dk"), load_memory(workspace / "build/factory.hex")
+    )
+    update, delta = ((workspace / "build" / n).read_bytes() for n in ("update.bin", "delta.bin"))
+    assert device.boot(upload=delta).error == "wrong-base"
+    assert len(api.read_package(workspace / "build/update.bin").body) < len(BODY)
+    assert device.boot(upload=update).action == "installed"
+
+
 def test_a_release_with_keys_of_its_own(workspace):
     signers = [save_key(workspace / f"signer {n}.pem", "ml-dsa-65") for n in (1, 2)]
     options = {"RELEASE": "y", "SIGNING_KEYS": ";".join(signers)}

@@ -81,6 +81,7 @@ def test_the_users_files_and_ours_both_reach_the_image(cmake, given, lent, retur
     [
         ("nrf52840dk", "nrf52840dk", ROOT / "boards/nrf52840dk"),
         ("nrf52840dk", "nrf52840dk-compact", ROOT / "boards/nrf52840dk-compact"),
+        ("nrf52840dk", "nrf52840dk-large", ROOT / "zephyr/maps/nrf52840dk-large"),
         ("nrf52840dk", "", ""),
         ("frdm_k64f", "frdm_k64f", ""),
         ("nrf52840dk-qspi", "nrf52840dk-qspi", ""),  # a folder added later changes no board's map
@@ -89,6 +90,30 @@ def test_the_users_files_and_ours_both_reach_the_image(cmake, given, lent, retur
 def test_only_the_released_boards_have_a_folder_by_default(cmake, board, name, folder):
     script = 'etsboot_board_folder(folder)\nmessage("<${folder}>")'
     assert cmake(script, BOARD=board, SB_CONFIG_ETSBOOT_BOARD=name) == (True, f"<{folder}>")
+
+
+@pytest.mark.parametrize(
+    ("chip", "folder", "trusted"),
+    [("y", None, True), ("", None, False), ("y", False, False), ("", True, True)],
+    ids=["the chip's lock", "no lock", "a folder's lock that misses it", "one that covers it"],
+)
+def test_the_state_area_is_trusted_only_where_it_is_locked(cmake, chip, folder, trusted):
+    script = """
+        function(set_config_bool image name value)
+          if(value)
+            message("${name}")
+          endif()
+        endfunction()
+        foreach(kind int string)
+          function(set_config_${kind})
+          endfunction()
+        endforeach()
+        etsboot_configure_image(app)
+    """
+    asked = {f"SB_CONFIG_ETSBOOT_{name}": "y" for name in ("QUICK_BOOT", "ADD_TRUST")}
+    lock = {"ETSMAP_HAS_LOCK": folder is not None, "ETSMAP_LOCKS_STATE": bool(folder)}
+    passed, said = cmake(script, SB_CONFIG_ETSBOOT_CHIP_LOCKS_STATE=chip, **asked, **lock)
+    assert (passed, "QUICK_BOOT" in said, "ADD_TRUST" in said) == (True, trusted, trusted)
 
 
 def test_a_misspelt_folder_does_not_fall_back_on_a_plan(cmake):

@@ -13,10 +13,15 @@ if(NOT SB_CONFIG_MCUBOOT_MODE_SWAP_USING_OFFSET AND NOT SB_CONFIG_MCUBOOT_MODE_O
   message(FATAL_ERROR "etsboot needs SB_CONFIG_MCUBOOT_MODE_SWAP_USING_OFFSET (the default) or "
     "SB_CONFIG_MCUBOOT_MODE_OVERWRITE_ONLY.")
 endif()
+if(SB_CONFIG_ETSBOOT_IMAGES GREATER 1 AND SB_CONFIG_MCUBOOT_MODE_OVERWRITE_ONLY)
+  message(FATAL_ERROR "etsboot tries and reverts two images as one, which "
+    "SB_CONFIG_MCUBOOT_MODE_OVERWRITE_ONLY cannot.")
+endif()
 
 include(map.cmake)
 include(images.cmake)
 include(opt_ins.cmake)
+include(self_update.cmake)
 include(signing.cmake)
 
 function(etsboot_pre_image_cmake)
@@ -42,6 +47,7 @@ function(etsboot_post_cmake)
   etsboot_check_map()
   # factory.hex holds the bootloader, and `west flash` writes it as the application's image.
   set_target_properties(mcuboot PROPERTIES BUILD_ONLY TRUE)
+  etsboot_add_bootloader_update()
   if(SB_CONFIG_ETSBOOT_SIGN)
     etsboot_add_signing()
   endif()

@@ -8,7 +8,8 @@ function(etsboot_board_folder out)
   if(name STREQUAL "")
     return()
   endif()
-  set(places "${ZEPHYR_ETSBOOT_MODULE_DIR}/boards" "${APP_DIR}")
+  set(places "${ZEPHYR_ETSBOOT_MODULE_DIR}/boards" "${APP_DIR}"
+    "${ZEPHYR_ETSBOOT_MODULE_DIR}/zephyr/maps")
   # Only these two are the default for their boards: a folder added later must change no map.
   if(name STREQUAL BOARD AND NOT name MATCHES "^(nrf52840dk|stm32f4_disco)$")
     set(places "${APP_DIR}")
@@ -21,7 +22,7 @@ function(etsboot_board_folder out)
     endif()
   endforeach()
   if(NOT name STREQUAL BOARD)
-    message(FATAL_ERROR "etsboot has no board '${name}': ${folder}/board.toml is missing. Set "
+    message(FATAL_ERROR "etsboot has no board '${name}': no such folder has a board.toml. Set "
       "SB_CONFIG_ETSBOOT_BOARD to a folder in ${ZEPHYR_ETSBOOT_MODULE_DIR}/boards or to the path of "
       "one like it, or remove it to take the map from the devicetree.")
   endif()
@@ -65,9 +66,10 @@ endfunction()
 
 function(etsboot_make_map)
   set(out "${CMAKE_BINARY_DIR}/etsboot")
+  set(images --images ${SB_CONFIG_ETSBOOT_IMAGES})
   etsboot_board_folder(folder)
   if(folder)
-    etsboot_run_etsmap(folder "${folder}" "${out}")
+    etsboot_run_etsmap(folder "${folder}" "${out}" ${images})
   elseif(BOARD_QUALIFIERS MATCHES "/ns$")
     etsboot_refuse_board("TF-M boots a non-secure target. Build for the target without /ns")
   else()
@@ -79,7 +81,7 @@ function(etsboot_make_map)
       list(APPEND needs --recovery)
     endif()
     etsboot_probe("${out}/probe")
-    etsboot_run_etsmap(tree "${out}/probe" "${out}" ${needs})
+    etsboot_run_etsmap(tree "${out}/probe" "${out}" ${needs} ${images})
   endif()
   include("${out}/settings.cmake")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ETSMAP_DEPENDS})
@@ -87,7 +89,8 @@ endfunction()
 
 function(etsboot_check_map)
   set(application "${CMAKE_BINARY_DIR}/${DEFAULT_IMAGE}")
-  etsboot_run_etsmap(check "${CMAKE_BINARY_DIR}/mcuboot" "${application}")
+  etsboot_run_etsmap(check "${CMAKE_BINARY_DIR}/mcuboot" "${application}"
+    --images ${SB_CONFIG_ETSBOOT_IMAGES})
 
   # The plan comes last, so it would silently override a map that only the application states.
   include("${CMAKE_BINARY_DIR}/etsboot/settings.cmake")

@@ -1,8 +1,10 @@
 # Runs sign-update on the finished images. In the build folder, it leaves:
-#   factory.bin   the application, signed and plain
-#   factory.hex   a whole device: bootloader, identity, key, state and factory.bin
-#   update.bin    the application, signed and encrypted for that device
-#   etsboot.txt   what went into them, for `make test-zephyr`
+#   factory.bin     the application, signed and plain
+#   factory.hex     a whole device: bootloader, identity, key, state and factory.bin
+#   update.bin      the application, signed and encrypted for that device
+#   delta.bin       the same, as a delta from SB_CONFIG_ETSBOOT_DELTA_FROM
+#   bootloader.bin  the same for a bootloader that can replace itself
+#   etsboot.txt     what went into them, for `make test-zephyr`
 
 # Finds or makes a demo key. They outlive the build folder, or a board that was flashed before a
 # pristine build would refuse the next update.
@@ -26,7 +28,7 @@ function(etsboot_demo_key out option algorithm)
 endfunction()
 
 # The files that an option lists, as absolute paths.
-function(etsboot_key_files out option)
+function(etsboot_named_files out option)
   set(files "")
   string(CONFIGURE "${${option}}" names)
   string(REPLACE "\\;" ";" names "${names}")
@@ -53,6 +55,16 @@ function(etsboot_public_keys out name)
   set(${out} "${files}" PARENT_SCOPE)
 endfunction()
 
+# Adds a rule that signs `input` with the remaining arguments. It depends on the caller's `needs`
+# too, and its output joins the caller's `packages`.
+function(etsboot_add_package name input)
+  set(package "${CMAKE_BINARY_DIR}/${name}")
+  add_custom_command(OUTPUT "${package}"
+    COMMAND "${SIGN_UPDATE}" sign ${ARGN} "${input}" "${package}"
+    DEPENDS "${input}" ${needs} WORKING_DIRECTORY "${APP_DIR}" VERBATIM USES_TERMINAL)
+  set(packages ${packages} "${package}" PARENT_SCOPE)
+endfunction()
+
 function(etsboot_add_signing)
   cmake_path(GET PYTHON_EXECUTABLE PARENT_PATH beside_python)
   find_program(SIGN_UPDATE sign-update HINTS "${beside_python}")
@@ -61,21 +73,21 @@ function(etsboot_add_signing)
       "`pip install \"${ZEPHYR_ETSBOOT_MODULE_DIR}[device]\"`.")
   endif()
 
-  etsboot_key_files(signers SB_CONFIG_ETSBOOT_SIGNING_KEYS)
+  etsboot_named_files(signers SB_CONFIG_ETSBOOT_SIGNING_KEYS)
   if(NOT signers)
     etsboot_demo_key(signers SB_CONFIG_ETSBOOT_SIGNING_KEYS ${SB_CONFIG_ETSBOOT_SIGNATURE})
   endif()
-  etsboot_key_files(anchors SB_CONFIG_ETSBOOT_TRUSTED_KEYS)
+  etsboot_named_files(anchors SB_CONFIG_ETSBOOT_TRUSTED_KEYS)
   if(NOT anchors)
     etsboot_public_keys(anchors signer ${signers})
   endif()
   set(provision --no-device-key)
   if(SB_CONFIG_ETSBOOT_KEY_ON_DEVICE)
     set(provision --key-on-device)
-    etsboot_key_files(recipient SB_CONFIG_ETSBOOT_DEVICE_KEY)
+    etsboot_named_files(recipient SB_CONFIG_ETSBOOT_DEVICE_KEY)
     set(encrypt -E "${recipient}")
   elseif(NOT SB_CONFIG_ETSBOOT_NO_KEM)
-    etsboot_key_files(device_key SB_CONFIG_ETSBOOT_DEVICE_KEY)
+    etsboot_named_files(device_key SB_CONFIG_ETSBOOT_DEVICE_KEY)
     if(NOT device_key)
       etsboot_demo_key(device_key SB_CONFIG_ETSBOOT_DEVICE_KEY ${SB_CONFIG_ETSBOOT_KEM})
     endif()
@@ -92,8 +104,7 @@ function(etsboot_add_signing)
     set(board "${bootloader}")
     set(board_file "${bootloader}")
   endif()
-  set(common --board "${board}"
-    "--vid=${SB_CONFIG_ETSBOOT_VENDOR}" "--cid=${SB_CONFIG_ETSBOOT_CLASS}")
+  set(common "--vid=${SB_CONFIG_ETSBOOT_VENDOR}" "--cid=${SB_CONFIG_ETSBOOT_CLASS}")
   if(SB_CONFIG_ETSBOOT_RELEASE)
     list(APPEND common --release)
   endif()
@@ -108,42 +119,62 @@ function(etsboot_add_signing)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${APP_DIR}/VERSION")
   endif()
 
+  set(keys "")
+  foreach(key IN LISTS signers)
+    list(APPEND keys -k "${key}")
+  endforeach()
   separate_arguments(sign UNIX_COMMAND "${SB_CONFIG_ETSBOOT_SIGN_ARGS}")
-  list(APPEND sign ${common} -v "${version}" -H ${header_size})
+  list(APPEND sign --board "${board}" ${common} ${keys} -v "${version}" -H ${header_size})
   if(SB_CONFIG_MCUBOOT_MODE_OVERWRITE_ONLY)
     list(APPEND sign --overwrite-only)
   endif()
-  foreach(key IN LISTS signers)
-    list(APPEND sign -k "${key}")
-  endforeach()
+  set(format 1)
+  set(whole ${sign})
+  if(SB_CONFIG_ETSBOOT_SIGN_FORMAT_2)
+    set(format 2)
+    list(APPEND whole --format 2)
+  endif()
   separate_arguments(more UNIX_COMMAND "${SB_CONFIG_ETSBOOT_PROVISION_ARGS}")
-  list(APPEND provision ${more} ${common} --bootloader "${bootloader}")
+  list(APPEND provision ${more} --board "${board}" ${common} --bootloader "${bootloader}")
   foreach(key IN LISTS anchors)
     list(APPEND provision --trust "${key}")
   endforeach()
 
   set(out "${CMAKE_BINARY_DIR}")
-  set(update "${out}/update.bin")
-  set(sign_the_update COMMAND "${SIGN_UPDATE}" sign ${sign} ${encrypt} "${application}" "${update}")
-  if(SB_CONFIG_ETSBOOT_KEY_ON_DEVICE AND NOT recipient)
-    file(REMOVE "${update}")
-    set(update "")
-    set(sign_the_update "")
+  set(packages "")
+  set(needs "${board_file}" ${signers} ${recipient})
+  etsboot_add_package(factory.bin "${application}" ${whole})
+  if(recipient OR NOT SB_CONFIG_ETSBOOT_KEY_ON_DEVICE)
+    if(SB_CONFIG_ETSBOOT_COMPRESS)
+      list(APPEND whole --compress)
+    endif()
+    etsboot_add_package(update.bin "${application}" ${whole} ${encrypt})
+    etsboot_named_files(base SB_CONFIG_ETSBOOT_DELTA_FROM)
+    if(base)
+      list(APPEND needs "${base}")
+      etsboot_add_package(delta.bin "${application}" ${sign} ${encrypt} --delta-from "${base}")
+    endif()
+    # Only the root may sign a bootloader, and with other trusted keys it is usually kept offline.
+    if(SB_CONFIG_ETSBOOT_SELF_UPDATE AND NOT SB_CONFIG_ETSBOOT_TRUSTED_KEYS)
+      etsboot_add_package(bootloader.bin "${out}/bootloader-update.bin" --target bootloader
+        --board "${bootloader}" -v "${SB_CONFIG_ETSBOOT_BOOTLOADER_VERSION}" -H 0x200
+        ${common} ${keys} ${encrypt})
+    endif()
   endif()
-  add_custom_command(OUTPUT "${out}/factory.bin" ${update}
-    COMMAND "${SIGN_UPDATE}" sign ${sign} "${application}" "${out}/factory.bin"
-    ${sign_the_update}
-    DEPENDS "${application}" "${board_file}" ${signers} ${recipient}
-    WORKING_DIRECTORY "${APP_DIR}" VERBATIM USES_TERMINAL)
+  foreach(name update.bin delta.bin bootloader.bin)
+    if(NOT "${out}/${name}" IN_LIST packages)
+      file(REMOVE "${out}/${name}") # of other options
+    endif()
+  endforeach()
   add_custom_command(OUTPUT "${out}/factory.hex"
     COMMAND "${SIGN_UPDATE}" provision ${provision} --image "${out}/factory.bin"
       -o "${out}/factory.hex"
     DEPENDS "${out}/factory.bin" "${bootloader}" ${anchors} ${device_key}
     WORKING_DIRECTORY "${APP_DIR}" VERBATIM USES_TERMINAL)
-  add_custom_target(etsboot_packages ALL DEPENDS "${out}/factory.hex" ${update})
+  add_custom_target(etsboot_packages ALL DEPENDS "${out}/factory.hex" ${packages})
   add_dependencies(etsboot_packages mcuboot ${DEFAULT_IMAGE})
 
   file(WRITE "${out}/etsboot.txt" "board=${board}\napplication=${application}\n"
-    "signers=${signers}\nrecipient=${recipient}\nheader_size=${header_size}\n"
+    "signers=${signers}\nrecipient=${recipient}\nheader_size=${header_size}\nformat=${format}\n"
     "vendor=${SB_CONFIG_ETSBOOT_VENDOR}\nclass=${SB_CONFIG_ETSBOOT_CLASS}\n")
 endfunction()
