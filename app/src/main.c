@@ -29,6 +29,17 @@ static void report_last_update(void)
     }
 }
 
+/* A boot checks only the application. A product would pass this one on, to its modem, say. */
+static void report_second_image(void)
+{
+    char version[ETS_VERSION_TEXT_SIZE];
+    ets_installed_image image;
+    const ets_status status = ets_check_image(1, &image);
+
+    printk("example: image 1 is %s\n",
+           status == ETS_OK ? ets_version_text(version, &image.version) : ets_status_name(status));
+}
+
 static bool started(const char *what, int error)
 {
     if (error != 0) {
@@ -49,6 +60,9 @@ int main(void)
 {
     report_version();
     report_last_update();
+    if (CONFIG_ETSBOOT_IMAGES > 1) {
+        report_second_image();
+    }
 
     if (IS_ENABLED(CONFIG_MCUMGR_TRANSPORT_BT)) {
         reachable &= started("Bluetooth", start_bluetooth());

@@ -14,6 +14,7 @@
 #include <zephyr/storage/flash_map.h>
 
 #include "ets/app.h"
+#include "ets/config.h"
 #include "ets/news.h"
 #include "slot_lock.h"
 
@@ -24,6 +25,9 @@ BUILD_ASSERT(!IS_ENABLED(CONFIG_IMG_ERASE_PROGRESSIVELY) || IS_ENABLED(CONFIG_HA
 
 BUILD_ASSERT(ETS_OVERWRITE || IS_ENABLED(CONFIG_MCUBOOT_BOOTLOADER_MODE_SWAP_USING_OFFSET),
              "etsboot needs MCUboot's swap-using-offset mode, or uploads land in the wrong place");
+
+BUILD_ASSERT(CONFIG_MCUMGR_GRP_IMG_UPDATABLE_IMAGE_NUMBER >= ETS_IMAGES,
+             "etsboot needs CONFIG_UPDATEABLE_IMAGE_NUMBER to count every image");
 
 LOG_MODULE_DECLARE(etsboot, CONFIG_ETSBOOT_LOG_LEVEL);
 
@@ -167,12 +171,39 @@ static enum mgmt_cb_return check_chunk(uint32_t event, enum mgmt_cb_return previ
     return MGMT_CB_OK;
 }
 
+#if ETS_IMAGES > 1
+/* A set is confirmed in its first image's trailer. Zephyr goes by each image's own, and until the
+ * next reset would list the second as about to revert, and refuse to upload it. */
+static enum mgmt_cb_return confirm_rest_of_set(uint32_t event, enum mgmt_cb_return previous,
+                                               int32_t *error, uint16_t *group, bool *abort_more,
+                                               void *data, size_t size)
+{
+    if (mcuboot_swap_type_multi(1) == BOOT_SWAP_TYPE_REVERT && !ets_on_trial() &&
+        boot_write_img_confirmed_multi(1) != 0) {
+        LOG_ERR("image 1 could not be marked as confirmed");
+    }
+    return MGMT_CB_OK;
+}
+#endif
+
 #ifdef CONFIG_ETSBOOT_PULL
+static bool any_requested(void)
+{
+    for (int image = 0; image < (int)ETS_IMAGES; image++) {
+        const int type = mcuboot_swap_type_multi(image);
+
+        if (type == BOOT_SWAP_TYPE_TEST || type == BOOT_SWAP_TYPE_PERM) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool ets_slot_take(void)
 {
     bool taken = false;
 
-    if (mcuboot_swap_type() != BOOT_SWAP_TYPE_TEST && mcuboot_swap_type() != BOOT_SWAP_TYPE_PERM) {
+    if (!any_requested()) {
         K_SPINLOCK(&lock)
         {
             taken = pulling = sys_timepoint_expired(uploading_until);
@@ -216,6 +247,14 @@ static void register_handlers(void)
 
     mgmt_register_group(&group);
     mgmt_callback_register(&on_chunk);
+#if ETS_IMAGES > 1
+    static struct mgmt_callback on_command = {
+        .callback = confirm_rest_of_set,
+        .event_id = MGMT_EVT_OP_CMD_RECV,
+    };
+
+    mgmt_callback_register(&on_command);
+#endif
 }
 
 MCUMGR_HANDLER_DEFINE(etsboot, register_handlers);

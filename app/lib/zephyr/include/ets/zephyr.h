@@ -15,7 +15,8 @@ extern "C" {
 #endif
 
 /* If this image is on trial, runs `self_test`. If that returns true, the image is confirmed. If it
- * returns false, the device resets and the bootloader brings the previous image back. */
+ * returns false, the device resets and the bootloader brings the previous image back. It needs
+ * about 2 KiB of stack. */
 ETS_MUST_CHECK ets_status ets_finish_trial(bool (*self_test)(void));
 
 /* A server with a folder that `sign-update publish` wrote. The strings must stay valid. */
