@@ -14,7 +14,7 @@ from typing import NamedTuple
 from elftools.elf.elffile import ELFFile
 
 from etslab.build import ROOT
-from sign_update.factory.boards import load_board
+from sign_update.factory.boards import board_of_bootloader, load_board
 from sign_update.image.memory import load_memory
 from sign_update.layout.trailer import Trailer
 
@@ -86,7 +86,10 @@ class Build:
         self.platform = PLATFORMS.get(name)
         folders = self.platform.folders if self.platform else ()
         board = load_board(self.inputs["board"])  # a folder, or the bootloader
-        self.board = dataclasses.replace(board, name=name, folders=folders)
+        built = board_of_bootloader(self.bootloader.with_suffix(".hex"))
+        self.board = dataclasses.replace(
+            board, name=name, folders=folders, replaceable=built.replaceable, mailbox=built.mailbox
+        )
         self.factory = load_memory(folder / "factory.hex")
         self.header_size = int(self.inputs["header_size"], 0)
         self.application = Path(self.inputs["application"]).read_bytes()
@@ -102,18 +105,32 @@ class Build:
         self.later = f"{numbers[0] + 1}.0.0+0"
         self.latest = f"{numbers[0] + 2}.0.0+0"
 
-    def sign(self, path, version, firmware=None, signers=None):
-        """Write a package of the build's application, or of `firmware`, and return its path."""
+    def has(self, option):
+        """Whether the bootloader was built with CONFIG_ETSBOOT_<option>."""
+        return f"CONFIG_ETSBOOT_{option}" in self.bootloader_options
+
+    def sign(self, path, version, firmware=None, signers=None, options=()):
+        """Write a package of the build's application, or of `firmware`, and return its path.
+
+        With --fleet among the `options`, the result is a folder.
+        """
         source = path.with_suffix(".in")
         source.write_bytes(firmware or self.application)
-        arguments = ["-v", version, "-H", self.header_size]
+        arguments = ["-v", version, "-H", self.header_size, *options]
+        if self.inputs["format"] == "2":
+            arguments += ["--format", 2]
         arguments += ["--vid", self.inputs["vendor"], "--cid", self.inputs["class"]]
         for signer in signers or self.inputs["signers"].split(";"):
             arguments += ["-k", signer]
-        if self.encrypted:
+        if self.encrypted and "--fleet" not in options:
             arguments += ["-E", self.inputs["recipient"]]
         run_tool("sign-update", "sign", *arguments, source, path)
         return path
+
+    def sign_delta(self, path, version, firmware):
+        """The same for a delta from the build's application."""
+        options = ["--delta-from", self.inputs["application"], "--board", self.inputs["board"]]
+        return self.sign(path, version, firmware, options=options)
 
     def hanging_firmware(self):
         """A few bytes of firmware, which sleep for ever."""
@@ -181,9 +198,10 @@ class RenodeDevice:
         erased = bytes([self.build.board.erased_value])
         self.renode.write(self.areas[area].address, erased * self.areas[area].size)
 
-    def store(self, package):
+    def store(self, package, area="secondary"):
         """Leave the flash as an upload would, without the wait."""
-        slot = self.areas["secondary"]
+        slot = self.areas[area]
+        self.erase(area)
         trailer = Trailer.ending_at(slot.end, self.build.board.write_size)
         self.renode.write(slot.address + self.build.update_offset, package.read_bytes())
         self.renode.write(trailer.magic, trailer.magic_bytes)
@@ -217,11 +235,12 @@ class RenodeDevice:
             return run_tool("smpmgr", *common, *arguments, status=status)
 
     def upload(self, package, *arguments, status=0):
-        """Run `sign-update upload`, and return its report."""
+        """Run `sign-update upload`, and return its report, or for a set a list of them."""
         common = ["--serial", self.port, "--timeout", 60, "--wait", PATIENCE, "--json"]
         with self.running():
             output = run_tool("sign-update", "upload", *common, *arguments, package, status=status)
-        return json.loads(output)
+        reports = [json.loads(line) for line in output.splitlines()]
+        return reports if len(reports) > 1 else reports[0]
 
 
 def wait_until(condition, what):

@@ -13,6 +13,12 @@ def pytest_addoption(parser):
         help="a finished `west build` with --sysbuild, or one of app/ for native_sim",
     )
     parser.addoption(
+        "--new-bootloader",
+        metavar="FILE",
+        type=Path,
+        help="the bootloader-update.bin of another build, to replace this build's own",
+    )
+    parser.addoption(
         "--fault-sites",
         type=float,
         default=0.05,
@@ -28,12 +34,12 @@ def folder_of(config):
 
 def pytest_collection_modifyitems(config, items):
     """A test that needs a kind of build runs only when it is given one."""
-    missing = {"build", "native_build"}
+    missing = {"any_build", "native_build"}
     if folder := folder_of(config):
         if (folder / "zephyr/zephyr.exe").exists():
             missing.remove("native_build")
         elif (folder / "factory.hex").exists() and (folder / "etsboot.txt").exists():
-            missing.remove("build")
+            missing.remove("any_build")
         else:
             raise pytest.UsageError(f"{folder} has neither factory.hex nor zephyr/zephyr.exe")
     here = Path(__file__).parent
@@ -43,8 +49,16 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="session")
-def build(pytestconfig):
+def any_build(pytestconfig):
     return Build(folder_of(pytestconfig))
+
+
+@pytest.fixture(scope="session")
+def build(any_build):
+    """A build whose factory.hex is ready to take the updates that it signs."""
+    if any_build.has("KEY_ON_DEVICE"):
+        pytest.skip("the device has no key before its first boot: see test_own_key.py")
+    return any_build
 
 
 @pytest.fixture(scope="session")
@@ -53,7 +67,8 @@ def native_build(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def board_in_renode(build, tmp_path_factory):
+def board_in_renode(any_build, tmp_path_factory):
+    build = any_build
     if not build.platform:
         pytest.skip(f"no model of {build.board.name}")
     if build.board.is_external("secondary") and not build.platform.external:
@@ -71,8 +86,8 @@ def device(board_in_renode):
 
 
 @pytest.fixture(scope="session")
-def example(build):
-    if not build.is_example:
+def example(any_build):
+    if not any_build.is_example:
         pytest.skip("needs the example application")
 
 

@@ -38,6 +38,8 @@ def test_size(build):
     if options["SB_CONFIG_ETSBOOT_MORE_SIGNATURES"] or "SB_CONFIG_ETSBOOT_X_WING" in options:
         pytest.skip("the budget is for one signature and ML-KEM")
     limit = 80 if "SB_CONFIG_ETSBOOT_RECOVERY" in options else 64
+    if build.has("FORMAT_2"):
+        pytest.skip("the budget is for format 1")
     image = load_memory(build.bootloader.with_suffix(".hex"))
     assert image.end - image.start <= limit * 1024
 
@@ -65,11 +67,15 @@ def test_ram_that_the_application_switched_off_is_powered_first(build, guarded_n
     assert (machine.pc == kernel and not machine.chip.unpowered_ram()) != control
 
 
-def test_an_update_makes_no_store_that_the_mpu_bars(build, guarded_nrf, tmp_path):
+@pytest.mark.parametrize("kind", ["image", "delta"])
+def test_an_update_makes_no_store_that_the_mpu_bars(build, guarded_nrf, tmp_path, kind):
     """Renode can miss the smallest regions: the stack's guard, and the window for a short write."""
     machine = Machine(build.board, build.factory, counting=False)
     machine.chip.registers |= READ_BY_ZEPHYR
-    update = build.sign(tmp_path / "idle.bin", build.later, build.hanging_firmware())
+    if kind == "delta" and not build.has("DELTAS"):
+        pytest.skip("built without deltas")
+    sign = build.sign_delta if kind == "delta" else build.sign
+    update = sign(tmp_path / "idle.bin", build.later, build.hanging_firmware())
     application.upload(build.board, machine.flash, update.read_bytes())
 
     ram, allowed = build.board.ram[0], set()

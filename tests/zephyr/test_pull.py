@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from sign_update import api
 from sign_update.fleet.index import encode_index
 from sign_update.fleet.server import Server, tls_context
 from sign_update.image.memory import Memory
@@ -22,7 +23,7 @@ from sign_update.smp import server as smp
 from sign_update.smp.endpoints import Serial
 from sign_update.smp.link import Link
 from sign_update.status.news import parse_news
-from support.emulated import BuiltProduct, EmulatedDevice
+from support.emulated import NAMES, BuiltProduct, EmulatedDevice
 from support.fleet_site import ScriptedServer, redirect
 from support.zephyr import read_settings, run_tool, wait_until
 
@@ -190,3 +191,42 @@ def test_the_same_news_goes_to_the_server_and_over_smp(native_build, options, tl
     assert parse_news(news)[2:5] == ("0", "1.0.0.0", "none")
     assert f"/{news} " in requests[-1]
     assert (other.error, other.limit) == ("wrong-target", None)
+
+
+def test_a_delta_is_pulled_tried_and_reverted(native_build, options, tls, tmp_path):
+    if "CONFIG_ETSBOOT_ADD_TRUST" not in options or "CONFIG_ETSBOOT_DELTAS" not in options:
+        pytest.skip("built without deltas or added anchors")
+    product = BuiltProduct("nrf52840dk")
+    board, flash, changed = product.board, tmp_path / "flash.bin", b"changed" + BODY
+    device, added = product.device(), api.generate_key("ml-dsa-65")
+    # The client then has to find the release's signer in the state area.
+    first = product.release("2.0.0", BODY, add_trust=[added.public])
+    assert device.boot(upload=first, permanent=True).action == "installed"
+
+    api.save_private_key(tmp_path / "added.pem", added)
+    api.save_private_key(tmp_path / "device.pem", product.device_key)
+    run_tool("sign-update", "getpub", "-k", tmp_path / "device.pem", "-o", tmp_path / "device.pub")
+    for name, body in (("old.bin", BODY), ("new.bin", changed)):
+        (tmp_path / name).write_bytes(bytes(0x200) + body)
+    sign = ["sign", "-k", tmp_path / "added.pem", "--fleet", tmp_path / "device.pub", "-v", "3.0.0"]
+    sign += ["--vid", NAMES["vid"], "--cid", NAMES["cid"], "-H", 0x200, "--board", "nrf52840dk"]
+    sign += ["--delta-from", tmp_path / "old.bin", tmp_path / "new.bin", tmp_path / "release"]
+    run_tool("sign-update", *sign)
+    run_tool("sign-update", "publish", tmp_path / "release", tmp_path / "site")
+
+    def poll(device):
+        """Returns the application's log, and the device as it has left that."""
+        contents = bytes(device.machine.flash.read(0, len(board.flash)))
+        flash.write_bytes(contents.ljust(SIMULATED_FLASH, b"\xff"))
+        with powered(native_build, flash) as log:
+            wait_until(lambda: "pull: " in log(), "a poll")
+        return log(), EmulatedDevice(board, Memory([(0, flash.read_bytes()[: len(board.flash)])]))
+
+    with serving(Server(tmp_path / "site", "127.0.0.1", 0, tls), options) as relay:
+        log, device = poll(device)
+        assert "pull: ready" in log
+        assert relay.passed < len(BODY) / 10
+
+        assert (device.boot().action, device.runs(changed)) == ("installed", True)
+        assert (device.boot().action, device.runs(BODY)) == ("reverted", True)
+        assert "pull: failed-before (version 3.0.0+0, error not-confirmed" in poll(device)[0]

@@ -158,9 +158,11 @@ class Shell:
         if SECRET in self.uc.mem_read(self.ram.start, len(self.ram)):
             return "HARM: secret in RAM"
         regions = list(struct.iter_unpack("<III4x", self.uc.mem_read(ACL, 64)))
-        for name in ("bootloader", "identity", "key", "state"):
-            bars = NO_WRITE | NO_READ if name == "key" else NO_WRITE
-            if (self.areas[name].address, self.areas[name].size, bars) not in regions:
+        for name in {"bootloader", "identity", "key", "state", "state1"} & set(self.areas):
+            area, bars = self.areas[name], NO_WRITE | NO_READ if name == "key" else NO_WRITE
+            barred = [range(start, start + size) for start, size, held in regions if held == bars]
+            pages = range(area.address, area.end, area.sector_size)
+            if not all(any(page in span for span in barred) for page in pages):
                 return f"HARM: {name} unlocked"
         return self.ending
 
