@@ -10,7 +10,7 @@
 #include "ets/port.h"
 #include "store/note.h"
 
-#define ETS_LINKS_MAX 80U
+#define ETS_LINKS_MAX 66U /* a body of 256 KiB and its header */
 
 /* The links before a run of pieces. A longer body takes more than one pass. */
 typedef struct {
