@@ -9,15 +9,13 @@
 #include "store/budget.h"
 #include "store/flash.h"
 
-static ets_status check_base(const ets_job *job, const ets_payload *payload)
+static ets_status check_base(ets_job *job, const ets_payload *payload)
 {
-    uint8_t digest[ETS_SHA256_SIZE];
-
     if (job->primary_status != ETS_OK) {
         return ETS_ERR_BASE;
     }
-    ETS_TRY(ets_base_digest(digest, job->slots, &job->primary.findings.fields.shape));
-    return ets_check_base(payload, digest);
+    ETS_TRY(ets_base_digest(job->base_digest, job->slots, &job->primary.findings.fields.shape));
+    return ets_check_base(payload, job->base_digest);
 }
 
 ets_status ets_gate_update(ets_job *job, ets_package *package, ets_version *claim)
@@ -79,6 +77,9 @@ __attribute__((noinline)) ets_status ets_admit(ets_job *job, ets_journal *journa
 
     ETS_TRY(ets_gate_update(job, &package, claim));
     ETS_RECHECK(job->update.seal, ETS_SEAL(ETS_FOR_UPDATE));
+    if (ETS_DELTAS) {
+        ETS_RECHECK(ets_check_base(&job->update.findings.fields.payload, job->base_digest), ETS_OK);
+    }
     if (ets_is_bootloader(&job->update.findings.fields)) {
         ets_log_target(ETS_TARGET_BOOTLOADER);
         ETS_TRY(job->primary_status); /* the new one would fail its test */

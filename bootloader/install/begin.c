@@ -16,14 +16,10 @@ static void vouch(ets_note *voucher, const ets_findings *findings)
 }
 
 /* A new bank gets every note that is there, so these need not be marked as unsaved. */
-static void start_notes(ets_job *job, const ets_note *staged)
+ETS_NO_IPA static void start_notes(ets_note notes[ETS_NOTE_PLACES], const ets_job *job,
+                                   const ets_note *staged)
 {
-    ets_note *notes = job->state.notes;
-
     memset(notes, 0, ETS_NOTE_PLACES * sizeof *notes);
-    if (ETS_IMAGES > 1) {
-        notes[ETS_NOTE_SET].number = job->set;
-    }
     notes[ETS_NOTE_STAGED] = *staged;
     if (ETS_QUICK_BOOT) {
         vouch(&notes[ETS_NOTE_NEW_VOUCHER], &job->update.findings);
@@ -31,6 +27,16 @@ static void start_notes(ets_job *job, const ets_note *staged)
     if (ETS_QUICK_BOOT && job->primary_status == ETS_OK) {
         vouch(&notes[ETS_NOTE_OLD_VOUCHER], &job->primary.findings);
     }
+}
+
+/* A voucher of other bytes would boot whatever they are the digest of. Not inlined, so that the
+ * staging need not share the stack with it. */
+__attribute__((noinline)) static int compare_notes(const ets_job *job, const ets_note *staged)
+{
+    ets_note again[ETS_NOTE_PLACES];
+
+    start_notes(again, job, staged);
+    return memcmp(again, job->state.notes, sizeof again);
 }
 
 ets_status ets_begin(ets_job *job, bool permanent, ets_version *claim)
@@ -63,7 +69,11 @@ ets_status ets_begin(ets_job *job, bool permanent, ets_version *claim)
         ETS_RECHECK(job->update.findings.fields.target, ets_state_image(&job->state));
     }
     if (ETS_NOTES) {
-        start_notes(job, &staged);
+        start_notes(job->state.notes, job, &staged);
+        ETS_RECHECK(compare_notes(job, &staged), 0);
+    }
+    if (ETS_IMAGES > 1) {
+        job->state.notes[ETS_NOTE_SET].number = job->set;
     }
     journal.new_shape = fields->shape;
 

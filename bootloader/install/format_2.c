@@ -52,6 +52,8 @@ static ets_status encrypt_piece(swap *self, uint32_t offset, uint32_t size)
     ets_stream_writer *writer = &self->writer;
 
     ETS_TRY(ets_flash_read(job->slots.primary, offset, self->piece, size));
+    /* The writer must seal this very piece, and the keystream must meet no other text. */
+    ETS_TRY(ets_flash_compare(job->slots.primary, writer->link.number, writer->piece, size));
     ETS_TRY(ets_backup_recheck_shape(job, offset, self->piece, size));
     const ets_status status =
         ets_stream_seal(writer, self->to_save, &job->state.journal.old_shape, offset, size);

@@ -146,6 +146,19 @@ ETS_NO_IPA static void change_anchors(ets_state *state, const ets_job *job)
     ets_anchors_change(state, &standing);
 }
 
+/* They are given out, and a fault could unmask a key in their place. So they are made twice. */
+static ets_status note_receipts(ets_job *job, ets_action action)
+{
+    ets_note twice[2];
+
+    for (unsigned i = 0; i < 2; i++) {
+        ets_vault_receipts(&twice[i], &job->vault, action, job->update.findings.manifest_digest);
+    }
+    ETS_RECHECK(memcmp(&twice[0], &twice[1], sizeof twice[0]), 0);
+    ets_state_note(&job->state, ETS_NOTE_RECEIPTS, &twice[0]);
+    return ETS_OK;
+}
+
 ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, ets_status error)
 {
     ets_history history = job->state.history;
@@ -178,10 +191,7 @@ ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, et
     }
     if (ETS_RECEIPTS && ETS_IN_FORMAT_2(job) &&
         (action == ETS_ACTION_INSTALLED || action == ETS_ACTION_REVERTED)) {
-        ets_note receipts;
-
-        ets_vault_receipts(&receipts, &job->vault, action, job->update.findings.manifest_digest);
-        ets_state_note(&job->state, ETS_NOTE_RECEIPTS, &receipts);
+        ETS_TRY(note_receipts(job, action));
         if (action == ETS_ACTION_REVERTED) {
             /* The old image must not find "confirmed" in either bank. */
             job->state.next = ets_bank_size();

@@ -24,8 +24,9 @@ typedef struct {
         ets_keys keys;
         ets_vault vault;
     };
-    ets_links links; /* of the body that is being read */
-    uint32_t set;    /* with several images: the number of ETS_NOTE_SET for the next install */
+    ets_links links;                      /* of the body that is being read */
+    uint8_t base_digest[ETS_SHA256_SIZE]; /* of the primary slot's body, for a delta */
+    uint32_t set; /* with several images: the number of ETS_NOTE_SET for the next install */
 } ets_job;
 
 /* The format of the update in hand, which is also that of its backup. It is a constant in a build

@@ -7,11 +7,12 @@
 #include "payload/veil.h"
 
 #define PIECE_SIZE ETS_COPY_SIZE
+#define PATCH_PIECE_SIZE 512U
 
 typedef struct {
     ets_source source;
     ets_stream_reader reader;
-    uint32_t piece[PIECE_SIZE / 4];
+    uint32_t piece[PATCH_PIECE_SIZE / 4];
 } patch_source;
 
 typedef struct {
@@ -62,7 +63,8 @@ static void open_patch(patch_source *in, ets_job *job)
 /* Makes bytes `from` to `to` of the image: its header, zeros, and then what the patch gives. */
 static ets_status decode(staging *self, const ets_fields *fields, uint32_t from, uint32_t to)
 {
-    uint8_t *out = (uint8_t *)self->out.bytes;
+    /* Should a fault have pointed the writer elsewhere, `self->out` gets nothing plain. */
+    uint8_t *out = self->secret.writer.piece;
     const uint32_t body = ets_max(from, fields->image_header_size);
 
     memset(out, 0, PIECE_SIZE);
@@ -91,6 +93,8 @@ static ets_status write_image(staging *self, const ets_job *job, uint32_t base)
         ETS_TRY(decode(self, fields, from, to));
         ETS_TRY(ets_stream_seal(&self->secret.writer, &shape, &shape_again, from, to - from));
         ETS_RECHECK(self->secret.writer.link.number, to);
+        /* With two wrong shapes, both keystreams would pass the body by. */
+        ETS_RECHECK(ets_body_end(&shape_again), fields->image_size);
 
         /* No second try: that could put this keystream over what a fault had changed. */
         ets_veil_toggle(&self->veil, &self->secret, sizeof self->secret);

@@ -86,19 +86,11 @@ ets_status ets_flash_check_blank(ets_area area, uint32_t offset, size_t size)
                                    : check_blank(area, offset, size, words, ETS_WRITE_SIZE_MAX);
 }
 
-ets_status ets_flash_program(ets_area area, uint32_t offset, const void *data, size_t size)
+ets_status ets_flash_compare(ets_area area, uint32_t offset, const void *data, size_t size)
 {
     uint32_t stored[64]; /* may hold plain firmware */
+    ets_status status = ETS_OK;
 
-    /* A write that a fault sent over a record could lower the floor, and one over the old image's
-     * TLVs would be backed up unencrypted. If `offset` is wrong by now, the place is not blank; if
-     * it goes wrong later, the port bars the write. */
-    ets_port_allow_write(area, offset, size);
-    ETS_TRY(ets_flash_check_blank(area, offset, size));
-    changes += area != ETS_AREA_STATE;
-    count_change_in(area);
-    ets_port_feed_watchdog();
-    ets_status status = ets_port_program(area, offset, data, size);
     for (uint32_t done = 0; done < size && status == ETS_OK; done += sizeof stored) {
         const uint32_t count = ets_min((uint32_t)size - done, sizeof stored);
 
@@ -109,6 +101,22 @@ ets_status ets_flash_program(ets_area area, uint32_t offset, const void *data, s
     }
     ets_wipe(stored, sizeof stored);
     return status;
+}
+
+ets_status ets_flash_program(ets_area area, uint32_t offset, const void *data, size_t size)
+{
+    /* A write that a fault sent over a record could lower the floor, and one over the old image's
+     * TLVs would be backed up unencrypted. If `offset` is wrong by now, the place is not blank; if
+     * it goes wrong later, the port bars the write. */
+    ets_port_allow_write(area, offset, size);
+    /* A longer write could take all the shares of a key from the stack. */
+    ETS_RECHECK(size <= ETS_COPY_SIZE, true);
+    ETS_TRY(ets_flash_check_blank(area, offset, size));
+    changes += area != ETS_AREA_STATE;
+    count_change_in(area);
+    ets_port_feed_watchdog();
+    ETS_TRY(ets_port_program(area, offset, data, size));
+    return ets_flash_compare(area, offset, data, size);
 }
 
 ets_status ets_flash_erase(ets_area area, uint32_t from, uint32_t to)
@@ -136,7 +144,8 @@ ets_status ets_flash_copy(ets_area area, uint32_t base, const ets_source *source
         const uint32_t size = ets_min(to - from, ETS_COPY_SIZE - (base + from) % ETS_COPY_SIZE);
         const uint32_t padded = ets_round_up(size, geometry->write_size);
 
-        memset(buffer + size, (int)geometry->erased_value, padded - size);
+        /* All of it, or a read that a fault skipped would have the stack's leavings written. */
+        memset(buffer, (int)geometry->erased_value, padded);
         status = source->read(source, from, buffer, size);
         if (status == ETS_OK) {
             status = ets_flash_program(area, base + from, buffer, padded);

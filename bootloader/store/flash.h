@@ -64,9 +64,13 @@ uint32_t ets_flash_changes_in(ets_area area);
 /* ETS_ERR_FLASH unless the range reads as erased. */
 ETS_MUST_CHECK ets_status ets_flash_check_blank(ets_area area, uint32_t offset, size_t size);
 
-/* Programs, and reads back. It does not retry, since flash allows only one or two writes to a word:
- * after a failure, erase and start again. */
+/* Programs at most ETS_COPY_SIZE bytes, and reads back. It does not retry, since flash allows only
+ * one or two writes to a word: after a failure, erase and start again. */
 ETS_MUST_CHECK ets_status ets_flash_program(ets_area area, uint32_t offset, const void *data,
+                                            size_t size);
+
+/* ETS_ERR_FLASH unless the flash can be read there, and holds `data`. */
+ETS_MUST_CHECK ets_status ets_flash_compare(ets_area area, uint32_t offset, const void *data,
                                             size_t size);
 
 /* Erases the sectors that hold bytes `from` to `to`; `from` starts one. */

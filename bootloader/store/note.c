@@ -41,8 +41,8 @@ ets_note_set ets_notes_present(const ets_note *notes)
     return kinds;
 }
 
-ets_status ets_notes_write(ets_area area, uint32_t offset, const ets_note *notes,
-                           ets_note_set kinds)
+ets_status ets_notes_put(ets_area area, uint32_t offset, const ets_note *notes, ets_note_set kinds,
+                         ets_note_action *action)
 {
     for (uint32_t kind = 0; kind < ETS_NOTE_KINDS; kind++) {
         if ((kinds >> kind & 1U) == 0) {
@@ -55,7 +55,7 @@ ets_status ets_notes_write(ets_area area, uint32_t offset, const ets_note *notes
         memcpy(stored.start, notes[kind].value, sizeof stored.start);
         memcpy(stored.end, &notes[kind].value[sizeof stored.start], sizeof stored.end);
         stored.crc = ets_crc32(&stored, offsetof(stored_note, crc));
-        ETS_TRY(ets_flash_program(area, offset, &stored, sizeof stored));
+        ETS_TRY(action(area, offset, &stored, sizeof stored));
         offset += sizeof stored;
     }
     return ETS_OK;

@@ -4,6 +4,7 @@
 #define ETS_STORE_NOTE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "ets/config.h"
@@ -69,9 +70,12 @@ uint32_t ets_notes_size(ets_note_set kinds);
 /* Those of `notes`, one of each kind, that are there. */
 ets_note_set ets_notes_present(const ets_note *notes);
 
-/* Writes some of `notes`, from `offset` in a state area. */
-ETS_MUST_CHECK ets_status ets_notes_write(ets_area area, uint32_t offset, const ets_note *notes,
-                                          ets_note_set kinds);
+/* ets_flash_program() or ets_flash_compare(). */
+typedef ets_status ets_note_action(ets_area area, uint32_t offset, const void *data, size_t size);
+
+/* Gives `action` some of `notes` as they are stored, from `offset` in a state area. */
+ETS_MUST_CHECK ets_status ets_notes_put(ets_area area, uint32_t offset, const ets_note *notes,
+                                        ets_note_set kinds, ets_note_action *action);
 
 /* A note that is not whole gives zeros. Only a transient error is passed on. */
 ETS_MUST_CHECK ets_status ets_note_read(ets_area area, uint32_t offset, ets_note *note,

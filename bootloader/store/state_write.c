@@ -65,6 +65,14 @@ static void pass_record(ets_state *state)
     state->unsaved = 0;
 }
 
+/* Not inlined, so that two calls share no register. */
+__attribute__((noinline)) static ets_status put_notes(const ets_state *state,
+                                                      ets_note_action *action)
+{
+    return ets_notes_put(ets_state_area(state), state->bank + state->next, state->notes,
+                         state->unsaved, action);
+}
+
 /* Writes the unsaved notes and `record` at the end of the log, without taking it as the last. */
 static ets_status write_record(const ets_state *state, const ets_record *record,
                                const ets_history *meant)
@@ -73,7 +81,9 @@ static ets_status write_record(const ets_state *state, const ets_record *record,
     ets_record stored = *record;
 
     if (ETS_NOTES) {
-        ETS_TRY(ets_notes_write(ets_state_area(state), offset, state->notes, state->unsaved));
+        /* A fault could change a note before its CRC is made. None counts without the record. */
+        ETS_TRY(put_notes(state, ets_flash_program));
+        ETS_TRY(put_notes(state, ets_flash_compare));
     }
     stored.notes = (uint16_t)state->unsaved;
     stored.crc = ets_crc32(&stored, offsetof(ets_record, crc));
@@ -166,6 +176,9 @@ static ets_status switch_bank(ets_state *state, const bank_contents *contents)
     ets_state moved = *state;
     ets_status status = ETS_ERR_FLASH;
 
+    if (ETS_NOTES) {
+        ETS_RECHECK(memcmp(&moved, state, sizeof moved), 0); /* the notes have no checksum */
+    }
     moved.journal = *contents->journal;
     moved.generation++;
     moved.bank = ets_bank_size() - state->bank;

@@ -75,6 +75,10 @@ ets_status ets_anchors_write_tail(const ets_state *state)
                                     (uint32_t)sizeof(ets_new_anchor) + key_size);
 
             ETS_TRY(ets_flash_copy(ETS_AREA_STATE, offset, &anchor.source, 0, anchor.source.limit));
+            /* A read that went astray would have made an anchor of other bytes. */
+            ETS_TRY(ets_flash_compare(ETS_AREA_STATE, offset,
+                                      (const uint8_t *)ets_port_state() + state->anchor_at[place],
+                                      sizeof(ets_new_anchor) + key_size));
             offset += ets_stored_anchor_size(key_size);
         }
     }
