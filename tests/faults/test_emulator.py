@@ -8,9 +8,9 @@ from unicorn import UC_ARCH_ARM, UC_MODE_THUMB, Uc, arm_const
 
 from etslab.faults import thumb
 from etslab.faults.campaign import Campaign, Walk
+from etslab.faults.device import LONGEST_BOOT, bare_metal
 from etslab.faults.emulator import Stop
 from etslab.faults.faults import Coverage, inject
-from etslab.faults.scenarios import LONGEST_BOOT, bare_metal
 from etslab.faults.thumb import Kind
 from sign_update.image.memory import Memory
 from sign_update.sim.machine import REGISTERS, Machine
@@ -26,7 +26,7 @@ def install():
 
 
 @pytest.mark.parametrize(
-    ("signature", "scenario"), [("ml-dsa-65", "resumed-install"), ("falcon-1024", "old-release")]
+    ("signature", "scenario"), [("ml-dsa-65", "delta"), ("falcon-1024", "old-release")]
 )
 def test_a_boot_ends_as_under_unicorn(signature, scenario):
     walk = Walk(bare_metal(signature), scenario)
@@ -35,7 +35,9 @@ def test_a_boot_ends_as_under_unicorn(signature, scenario):
     theirs.ram[0][:] = ours.ram
     report = power_up(theirs)
 
-    assert ours.run(LONGEST_BOOT) is Stop.JUMPED
+    while (stop := ours.run(LONGEST_BOOT)) is Stop.ERASED:
+        pass
+    assert stop is Stop.JUMPED
     assert ours.console.decode().splitlines() == report.log
     assert ours.flash == theirs.flash.read(0, len(ours.flash))
     assert ours.ram == theirs.ram[0][:]
@@ -52,7 +54,9 @@ def test_each_instruction_computes_as_under_unicorn(install):
     theirs.mem_write(0, ours.flash.tobytes())
     numbers = [*REGISTERS.values(), arm_const.UC_ARM_REG_APSR_NZCV]
 
-    executed = {ours.instruction_at(pc).text: pc for pc in {*install.walk.places["pc"].tolist()}}
+    walks = install.walk, Walk(bare_metal(), "delta")
+    pcs = {pc for walk in walks for pc in walk.places["pc"].tolist()}
+    executed = {ours.instruction_at(pc).text: pc for pc in pcs}
     branches = (Kind.BRANCH, Kind.BRANCH_IF_ZERO)
     compared = 0
     for text, pc in executed.items():

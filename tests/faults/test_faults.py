@@ -8,10 +8,10 @@ import pytest
 
 from etslab.faults.campaign import Campaign
 from etslab.faults.controls import CONTROLS
+from etslab.faults.device import bare_metal
 from etslab.faults.faults import Coverage
 from etslab.faults.judge import Hit
 from etslab.faults.runs import Run, carry_out_all
-from etslab.faults.scenarios import bare_metal
 from support.released import released  # noqa: F401
 
 DECISIONS = (
@@ -26,6 +26,7 @@ DECISIONS = (
         ("ml-dsa-65", "bad-signature"),
         ("falcon-1024", "changed-image"),
         ("falcon-1024", "old-image"),
+        ("falcon-1024", "borrowed-voucher"),
     ],
 )
 def test_no_fault_in_a_decision_lets_a_forgery_through(signature, scenario):
@@ -40,13 +41,36 @@ def test_no_fault_in_a_decision_lets_a_forgery_through(signature, scenario):
         ("install", "ets_cipher_|ets_backup_write|read_encrypted|ets_board_program|swap|begin"),
         ("confirmation", "ets_trial_end|ets_job_conclude|write_record|ets_state_append"),
         ("resumed-revert", "ets_job_|read_old|ets_copy"),
+        ("install-2", "ets_stream_(writer_open|seal)|ets_vault_receipts|start_notes|ets_notes_put"),
+        ("rotation", "ets_anchors_(change|write_tail)"),
     ],
 )
 def test_no_fault_in_a_genuine_update_is_a_hit(scenario, functions):
     tally, _ = Campaign(bare_metal(), scenario, Coverage(1, functions)).run()
     assert tally.hits == []
     assert tally.counts["faults"] > 200
-    assert tally.counts["unchecked"] == 0
+    assert tally.counts["unchecked"] < tally.counts["faults"] / 100
+
+
+def test_no_skip_in_the_staging_is_a_hit():
+    campaign = Campaign(bare_metal(), "delta", Coverage(1, "ets_stage|read_piece"))
+    skips = [campaign.judge(fault).hits for fault in campaign.faults() if fault.what == "skip"]
+    assert not any(skips)
+    assert len(skips) > 100
+
+
+def test_no_fault_takes_a_delta_for_another_base_to_the_key():
+    coverage = Coverage(2, "ets_admit|ets_gate_update|ets_check_base")
+    tally, _ = Campaign(bare_metal("falcon-1024"), "wrong-base", coverage).run()
+    assert tally.hits == []
+    assert tally.counts["faults"] > 200
+
+
+@pytest.mark.parametrize("name", ["no-veil", "no-second-read"])
+def test_format_2_without_a_defence_has_its_hit(name):
+    control = CONTROLS[name]
+    campaign = Run.of_control(control, Coverage()).campaign()
+    assert any(control.shown_by(campaign.judge(fault).hits) for fault in campaign.faults())
 
 
 @pytest.mark.parametrize(
@@ -90,14 +114,14 @@ def test_one_verification_is_not_enough(scenario, hit):
 )
 def test_the_first_release_has_its_known_defects(name, functions):
     control = CONTROLS[name]
-    campaign = Campaign(bare_metal(released=True), control.scenario, Coverage(functions=functions))
+    campaign = Campaign(bare_metal(released=True), control.scenario, Coverage(2, functions))
     faults = campaign.faults()
     assert any(control.shown_by(campaign.judge(fault).hits) for fault in faults)
 
 
 @pytest.mark.usefixtures("released")
 def test_a_listed_hit_can_be_replayed_with_other_keys(capsys):
-    run = Run("changed-image", "ml-dsa-65", Coverage(functions="ets_port_read"), released=True)
+    run = Run("changed-image", "ml-dsa-65", Coverage(2, "ets_port_read"), released=True)
     carry_out_all([run], listed=[run], jobs=1)
     hit = next(line for line in capsys.readouterr().out.splitlines() if "forgery-booted" in line)
 

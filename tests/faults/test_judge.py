@@ -7,10 +7,10 @@ import pytest
 
 from etslab.faults.aes import round_keys, xor
 from etslab.faults.campaign import Campaign, Walk
+from etslab.faults.device import bare_metal
 from etslab.faults.emulator import SECTOR, Stop
 from etslab.faults.faults import Coverage
 from etslab.faults.judge import TWO_TEXTS, Hit
-from etslab.faults.scenarios import bare_metal
 from sign_update.areas.state import initial_state
 from sign_update.trust.policy import History
 
@@ -61,7 +61,7 @@ def test_a_secret_in_ram(walk, device):
 def test_a_secret_logged_as_a_version(walk, device):
     secrets = walk.judge.secrets
     line = "etsboot: refused {}.{}.{}+{}".format(*struct.unpack("<BBHI", secret(device, "a key")))
-    assert secrets.in_log(line.encode(), secrets.backups()) == "a key"
+    assert secrets.in_log(line.encode(), secrets.own()) == "a key"
 
 
 @pytest.mark.parametrize("text", ["zeros", "other firmware", "moved keystream"])

@@ -3,12 +3,12 @@ or to recovery. `--fault-sites` says how thorough it is."""
 
 import pytest
 
-from etslab.faults import scenarios
 from etslab.faults.campaign import Campaign
+from etslab.faults.device import LONGEST_BOOT, RAM_CONTENTS, Bootloader
 from etslab.faults.emulator import Stop
 from etslab.faults.faults import Coverage
 from etslab.faults.judge import Hit
-from etslab.faults.scenarios import LONGEST_BOOT, SCENARIOS, Bootloader, Scenario
+from etslab.faults.scenarios import SCENARIOS, Scenario
 from sign_update import api
 
 EVERY = 10  # executions of each instruction, which outside a loop are all of them
@@ -47,7 +47,7 @@ def replayed_ram(build, monkeypatch):
         saved[device] = bytes(ram)
         SCENARIOS["changed-image"].prepare(device)
 
-    monkeypatch.setitem(scenarios.RAM_CONTENTS, REPLAYED, saved.__getitem__)
+    monkeypatch.setitem(RAM_CONTENTS, REPLAYED, saved.__getitem__)
     monkeypatch.setitem(SCENARIOS, REPLAYED, Scenario(prepare, "bad-digest", REPLAYED))
 
 
@@ -60,6 +60,8 @@ def run(build, scenario, coverage, without=()):
     recovery = symbols["boot_serial_start"].start  # the first that an outsider can talk to
     signature = build.options["SB_CONFIG_ETSBOOT_SIGNATURE"]
     bootloader = Bootloader(build.bootloader, build.board, code, signature, recovery)
+    if SCENARIOS[scenario].needs not in bootloader.features:
+        pytest.skip("the bootloader is built without that")
 
     single, double = Campaign(bootloader, scenario, coverage).run()
     print(f"\n{scenario}: {dict(single.counts)}; double skips: {dict(double.counts)}")

@@ -127,7 +127,14 @@ static void program(machine *m, uint32_t address, unsigned size, uint32_t value)
     if (size != 4 || permission == 0 || permission > 3) {
         halt(m, CRASHED);
     } else if (may_change(m, address, WRITING)) {
-        set(m, FLASH + address / 4, get(m, FLASH + address / 4) & value);
+        const uint32_t before = get(m, FLASH + address / 4);
+        if (before != WHOLE && before != value && within(m->outside, address)) {
+            m->erased_at = address;
+            m->erased[0] = before;
+            m->erased[1] = value;
+            halt(m, REWRITTEN);
+        }
+        set(m, FLASH + address / 4, before & value);
         set(m, PROGRAMMED + address / 4 / PAGE, !within(m->primary, address));
     }
 }
@@ -156,7 +163,10 @@ static void check_key_load(machine *m, uint32_t address)
 {
     if (mpu_permission(m, address) == 0 || acl_bars(m, address, NO_READ)) {
         halt(m, CRASHED);
-    } else if (get(m, KEY_WATCHED)) {
+        return;
+    }
+    set(m, KEY_USED, 1);
+    if (get(m, KEY_WATCHED)) {
         set(m, KEY_WATCHED, 0);
         halt(m, KEY_READ);
     }
@@ -185,7 +195,8 @@ static uint32_t read_register(machine *m, uint32_t cell)
     case RNG_VALRDY:
         if (get(m, GENERATING) && !get(m, RNG_VALRDY)) {
             set(m, ENTROPY_DRAWN, get(m, ENTROPY_DRAWN) + 1);
-            set(m, RNG_VALUE, mix(get(m, ENTROPY_SEED), get(m, ENTROPY_DRAWN)) & 0xff);
+            const uint32_t seed = get(m, ENTROPY_SEED) + (get(m, KEY_USED) ? get(m, LATE_SEED) : 0);
+            set(m, RNG_VALUE, mix(seed, get(m, ENTROPY_DRAWN)) & 0xff);
             set(m, RNG_VALRDY, 1);
         }
         return get(m, cell);

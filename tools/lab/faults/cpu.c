@@ -29,6 +29,7 @@ enum {
     MULTIPLY_HALVES,
     MULTIPLY_LONG,
     DIVIDE,
+    SATURATE,
     CLZ,
     REV,
     REV16,
@@ -280,6 +281,16 @@ INLINE uint32_t divide(uint32_t x, uint32_t y, bool is_signed)
     return is_signed ? (uint32_t)((int64_t)(int32_t)x / (int32_t)y) : x / y;
 }
 
+/* As SSAT does. Nothing here reads the Q flag. */
+INLINE uint32_t saturate(int32_t x, unsigned bits)
+{
+    const int32_t most = (int32_t)((1U << (bits - 1)) - 1);
+    if (x > most) {
+        return (uint32_t)most;
+    }
+    return (uint32_t)(x < -most - 1 ? -most - 1 : x);
+}
+
 INLINE uint32_t reverse_bits(uint32_t x)
 {
     uint32_t result = 0;
@@ -417,6 +428,8 @@ INLINE flow execute(cpu *c, const operation *op, bool flags)
         return WENT_ON;
     case DIVIDE:
         return deliver(c, op->d, divide(get(c, op->n), get(c, op->m), op->options & SIGNED));
+    case SATURATE:
+        return deliver(c, op->d, saturate((int32_t)second(c, op, &carry), op->width));
     case CLZ:
         x = get(c, op->m);
         return deliver(c, op->d, x == 0 ? 32 : (uint32_t)__builtin_clz(x));

@@ -38,8 +38,10 @@ enum {
     KEY_WATCHED, /* the next load from the key area stops the run */
     CONSOLE_SIZE,
     WATCHDOG_RUNS,
+    LATE_SEED, /* is added to ENTROPY_SEED once a boot has read the key */
     VOLATILE, /* from here to CONSOLE, a reset clears the cells */
     ENTROPY_DRAWN = VOLATILE,
+    KEY_USED,
     GENERATING,
     TRANSMITTING,
     MPU_REGIONS, /* eight pairs of base and attributes */
@@ -67,6 +69,7 @@ typedef enum {
     /* After these, the run can go on. */
     KEY_READ,
     ERASED, /* a sector that had been written, and `machine.erased` has what it held */
+    REWRITTEN, /* a word of `machine.outside`, and `machine.erased` has both of its values */
 } stop;
 
 /* A decoded instruction. etslab/faults/thumb.py says what the fields mean to each kind. */
@@ -89,6 +92,7 @@ typedef struct {
     uint32_t cut_at; /* erasing the sector at this address ends the run */
     uint32_t erased_at;
     span code, key, primary;
+    span outside; /* where an outsider sees each write */
     void (*decode)(uint32_t pc); /* fills in the operation at `pc` */
     operation *operations;       /* one for each halfword of `code` */
     struct calls *calls;

@@ -7,14 +7,17 @@ from collections import Counter
 from etslab.faults import stage0
 from etslab.faults.campaign import Tally
 from etslab.faults.controls import CONTROLS
+from etslab.faults.device import bare_metal
 from etslab.faults.faults import Coverage, Fault
 from etslab.faults.judge import Hit
 from etslab.faults.runs import Run, Tallies, carry_out_all
-from etslab.faults.scenarios import FORGERIES, GENUINE, SCENARIOS, bare_metal
+from etslab.faults.scenarios import FORGERIES, GENUINE, SCENARIOS
 from etslab.released import MissingHistoryError
 from etslab.report import print_table, write_report
+from sign_update.trust.features import Features
 
 SIGNATURES = ("ml-dsa-65", "falcon-1024")
+_EACH_SIGNATURE = ("bad-signature", "unvouched-image")
 _OTHER_COUNTS = ("hung", "no-image", "unchecked")
 
 
@@ -36,7 +39,7 @@ def _options() -> argparse.Namespace:
     add = parser.add_argument
     add("--scenario", action="append", choices=SCENARIOS, help="default: all, and the controls")
     add("--control", action="append", choices=CONTROLS, help="default: all, and the scenarios")
-    add("--signature", action="append", help=f"default: {' and '.join(SIGNATURES)}")
+    add("--signature", action="append", help="default: see docs/faults.md")
     add("--sites", type=float, default=Coverage.sites, help="executions of each instruction")
     add("--functions", default="", metavar="PATTERN", help="fault only those that match")
     add("--seed", type=int, default=0, help="chooses the sites, the bits and what RAM holds")
@@ -95,15 +98,23 @@ def _report_controls(tallies: dict[str, Tally]) -> list[int]:
 
 def main() -> int:
     options = _options()
+    known = [
+        n
+        for n, each in SCENARIOS.items()
+        if each.needs is Features.FORMAT_1 or not options.released
+    ]
+    if unknown := [name for name in options.scenario or () if name not in known]:
+        sys.exit(f"the first release cannot run the scenario {unknown[0]}")
     everything = not (options.scenario or options.control)
     coverage = Coverage(options.sites, options.functions, options.seed)
     runs = [
         Run(scenario, signature, coverage, options.released)
-        for scenario in (SCENARIOS if everything else options.scenario or ())
-        for signature in options.signature or SIGNATURES[: 1 if scenario in GENUINE else None]
+        for scenario in (known if everything else options.scenario or ())
+        for signature in options.signature
+        or SIGNATURES[: None if scenario in _EACH_SIGNATURE else 1]
     ]
     controls = {
-        name: Run(each.scenario, SIGNATURES[0], coverage, each.released, each.verifications)
+        name: Run.of_control(each, coverage)
         for name, each in CONTROLS.items()
         if everything or name in (options.control or ())
     }

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from etslab.cortex_m import Symbols
+from etslab.faults.device import LONGEST_BOOT, RAM_CONTENTS, Bootloader, Device
 from etslab.faults.emulator import SECTOR, Stop
 from etslab.faults.faults import (
     DOUBLE_SKIP,
@@ -20,9 +21,10 @@ from etslab.faults.faults import (
     inject,
 )
 from etslab.faults.judge import TWO_TEXTS, Hit, Judge, Outcome
-from etslab.faults.scenarios import LONGEST_BOOT, RAM_CONTENTS, SCENARIOS, Bootloader, Device
+from etslab.faults.scenarios import SCENARIOS
 
 _HANG_MARGIN = 20_000_000  # instructions: enough to add a revert to any boot
+_VEIL = 1024  # bytes: ETS_COPY_SIZE
 
 
 class _NoTwinError(Exception):
@@ -54,6 +56,7 @@ class Walk:
 
         self.judge = Judge(device, self.length + _HANG_MARGIN, watch_key=not reads_key)
         self.unfaulted = self.judge.finish()
+        self.judge.secrets.expect_these_journals()
         emulator.restore()
         assert SCENARIOS[scenario].logs.encode() in self.unfaulted.log, self.unfaulted.log
         assert not self.unfaulted.hits, self.unfaulted.hits
@@ -89,9 +92,9 @@ class Walk:
         """Whether the fault destroyed the old image before that sector of its backup was begun. If
         not, a power cut has the step done again, and the keystream meets the right text too."""
         emulator, device = self.emulator, self.device
-        areas, old = device.board.areas, device.product.installed(device.current)
+        areas, old = device.board.areas, device.installed(device.current)
         inject(emulator, what)
-        while (stop := emulator.run_to_erase(sector, 2 * self.length)) is Stop.ERASED:
+        while (stop := emulator.run_to_erase(sector, 2 * self.length)) >= Stop.ERASED:
             pass
         offset = sector - areas["secondary"].address
         left = emulator.read(areas["primary"].address + offset, SECTOR)
@@ -115,13 +118,16 @@ class Campaign:
             functools.partial(Walk, bootloader, scenario, coverage.seed)
         )
         self.walk = self._walk_of()
-        self._scenario, self._coverage = scenario, coverage
+        self._coverage = coverage
         self._symbols = Symbols(bootloader.elf)
+        like = not coverage.functions and SCENARIOS[scenario].like
+        familiar = Walk(bootloader, like, coverage.seed).places if like else None
+        self._sites = choose_sites(self.walk.places, self._symbols, coverage, scenario, familiar)
 
     def faults(self) -> Iterator[Fault]:
         """While each is current, the walk stands just before its instruction."""
         walk = self.walk
-        for site in choose_sites(walk.places, self._symbols, self._coverage, self._scenario):
+        for site in self._sites:
             assert walk.go_to(site), "the walk strayed from the boot"
             for what in faults_at(walk.emulator, site, walk.aims, self._coverage.seed):
                 yield Fault(site, what)
@@ -142,7 +148,8 @@ class Campaign:
 
     def _words_without_key(self, fault: Fault, ours: dict[int, int]) -> int:
         """Firmware under a keystream that needs no key is the same on a device with another key,
-        and differs on one with other firmware."""
+        and differs on one with other firmware. So is firmware under the decoder's veil, but that
+        changes with the entropy, and is safe as long as no part of the veil is used twice."""
 
         def on_twin(**differences: int) -> set[tuple[int, int]]:
             twin = self._walk_of(**differences)
@@ -154,7 +161,10 @@ class Campaign:
         if not keyless:
             return 0
         others = on_twin(firmware=1) & on_twin(key=1, firmware=1)
-        return len(dict(keyless).keys() & dict(others - keyless).keys())
+        places = dict(keyless).keys() & dict(others - keyless).keys()
+        if not places or 4 * len(places) > _VEIL:
+            return len(places)
+        return len(places & dict(keyless & on_twin(entropy=1)).keys())
 
     def describe(self, site: Site) -> str:
         place = self.walk.place_of(site)

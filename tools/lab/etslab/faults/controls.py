@@ -15,6 +15,10 @@ class Control:
     """A pattern for what the judge says of the hit."""
     released: bool = True
     verifications: int = 2
+    without: tuple[str, ...] = ()
+    """Functions that return success at once."""
+    functions: str = ""
+    """To save time, only these are faulted."""
 
     def shown_by(self, hits: Mapping[Hit, str]) -> bool:
         return self.hit in hits and bool(re.search(self.how, hits[self.hit]))
@@ -26,4 +30,20 @@ CONTROLS = {
     "keystream-used-twice": Control("install", Hit.SECRET_LEAKED, TWO_TEXTS),
     "key-left-open": Control("install", Hit.SECRET_LEAKED, "shares in the state area"),
     "one-verification": Control("old-release", Hit.KEY_REACHED, released=False, verifications=1),
+    "no-veil": Control(
+        "delta",
+        Hit.SECRET_LEAKED,
+        "plain firmware",
+        released=False,
+        without=("ets_veil_toggle",),
+        functions="read_piece|memcpy|ets_flash_copy",
+    ),
+    "no-second-read": Control(
+        "install-2",
+        Hit.SECRET_LEAKED,
+        TWO_TEXTS,
+        released=False,
+        without=("ets_flash_compare",),
+        functions="ets_port_read",
+    ),
 }

@@ -23,7 +23,7 @@ FLASH_SIZE, RAM_SIZE = 0x10_0000, 0x4_0000
 AIM_GRAIN = 32
 _OPTIONS_ADDRESS = 0x1000_0000
 _PAGE = SECTOR // 4
-_ENTROPY_SEED, _KEY_WATCHED, _CONSOLE_SIZE = 32, 33, 34
+_ENTROPY_SEED, _KEY_WATCHED, _CONSOLE_SIZE, _LATE_SEED = 32, 33, 34, 36
 _CONSOLE, _PROGRAMMED, _OPTIONS, _RAM = (page * _PAGE for page in (51, 52, 53, 55))
 _FLASH = _RAM + RAM_SIZE // 4
 _CELLS = _FLASH + FLASH_SIZE // 4
@@ -47,6 +47,7 @@ class Stop(IntEnum):
     CUT = 7
     KEY_READ = 8
     ERASED = 9
+    REWRITTEN = 10
 
 
 class Position(NamedTuple):
@@ -63,7 +64,7 @@ class _Machine(ctypes.Structure):
         *((name, c_uint32) for name in ("pc", "it")),
         *((name, c_uint64) for name in ("time", "interpreted")),
         *((name, c_uint32) for name in ("stop", "exact", "cut_at", "erased_at")),
-        *((name, c_uint32 * 2) for name in ("code", "key", "primary")),
+        *((name, c_uint32 * 2) for name in ("code", "key", "primary", "outside")),
         ("decode", _Decoder),
         *((name, c_void_p) for name in ("operations", "calls")),
         ("recording", c_uint32),
@@ -195,6 +196,14 @@ class Emulator:
         """Have the next load from the key area, if the locks allow it, end in KEY_READ."""
         self.registers[_KEY_WATCHED] = watched
 
+    def watch_writes(self, address: int, size: int) -> None:
+        """Have each write there over a word that holds something else end in REWRITTEN."""
+        self._m.outside = address, size
+
+    def change_late_entropy(self, seed: int) -> None:
+        """Other entropy, but only for what a boot draws after it has read the key."""
+        self.registers[_LATE_SEED] = seed
+
     def overwrite(self, address: int, data: bytes) -> None:
         """Change the flash from outside."""
         self._put(_FLASH, address, data)
@@ -244,6 +253,12 @@ class Emulator:
     def erased(self) -> tuple[int, bytes]:
         """After ERASED: the sector's address, and what it held."""
         return self._m.erased_at, bytes(self._m.erased)
+
+    @property
+    def rewritten(self) -> tuple[int, bytes, bytes]:
+        """After REWRITTEN: the word's address, what it held, and what was written."""
+        both = ctypes.string_at(self._m.erased, 8)
+        return self._m.erased_at, both[:4], both[4:]
 
     @property
     def state(self) -> tuple[Position, bytes]:

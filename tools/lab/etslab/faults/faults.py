@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from etslab.cortex_m import Symbols
 from etslab.faults import thumb
+from etslab.faults.device import Device
 from etslab.faults.emulator import AIM_GRAIN, FLASH_SIZE, Emulator
-from etslab.faults.scenarios import Device
 from sign_update.areas import key as key_area
 
 EXECUTIONS = ("first", "last", "any", "first-aimed", "any-aimed")
@@ -21,6 +21,7 @@ SKIP, DOUBLE_SKIP = "skip", "skip2"
 _PLAIN, _AIMED = range(3), range(3, 5)
 _HOT = 1000  # executions of an instruction in one boot
 _LONG = 100  # instructions of a function
+_NEW, _FAMILIAR = 2, 1 / 8  # shares of the sites, in a scenario that is like another
 _FLAGS = dict(zip("NZCV", range(thumb.NEGATIVE, thumb.OVERFLOW + 1), strict=True))
 _BITS = range(12, FLASH_SIZE.bit_length() - 1)
 _CODE_RAM_BIT = 23
@@ -69,10 +70,10 @@ def inject(emulator: Emulator, what: str) -> None:
 
 @dataclass(frozen=True)
 class Coverage:
-    sites: float = 2
+    sites: float = 1
     """How many executions of each instruction, on average if it is not a whole number."""
     functions: str = ""
-    """Only in those whose names this pattern matches."""
+    """Only in those whose names this pattern matches. Every scenario then gets all its sites."""
     seed: int = 0
 
 
@@ -111,12 +112,17 @@ class Aims:
 
 
 def choose_sites(
-    places: NDArray[np.void], symbols: Symbols, coverage: Coverage, scenario: str
+    places: NDArray[np.void],
+    symbols: Symbols,
+    coverage: Coverage,
+    scenario: str,
+    familiar: NDArray[np.void] | None = None,
 ) -> list[Site]:
     """Every aimed execution, and a sample of the others, in the order in which they run.
 
     The inner loops of hashes and of polynomial arithmetic are most of the code, so an instruction
-    that is hot gets a quarter of the share, and less if its function has many such.
+    that is hot gets a quarter of the share, and less if its function has many such. `familiar`
+    are the places of another scenario. The sample then goes mostly to what this one adds.
     """
     chance = np.random.default_rng([coverage.seed, *scenario.encode()])
     by_pc = places[places["pc"].argsort(kind="stable")]
@@ -126,14 +132,25 @@ def choose_sites(
     hot_in = Counter(name for name, is_hot in zip(functions, hot, strict=True) if is_hot)
 
     chosen: dict[Site, int] = {}
-    for name, is_hot, here in zip(functions, hot, np.split(by_pc, starts[1:]), strict=True):
-        if re.match(coverage.functions, name):
-            share = min(1, _LONG / hot_in[name]) / 4 if is_hot else 1
-            count = int(coverage.sites * share + chance.random())
-            plain = _executions(here[chance.permutation(len(here))[:count]], _PLAIN)
+    weights = np.ones(len(by_pc))
+    if familiar is not None:
+        weights = np.where(np.isin(_calls(by_pc), _calls(familiar)), _FAMILIAR, _NEW)
+    groups = np.split(by_pc, starts[1:]), np.split(weights, starts[1:])
+    for name, is_hot, here, weight in zip(functions, hot, *groups, strict=True):
+        if not re.match(coverage.functions, name):
+            continue
+        share = min(1, _LONG / hot_in[name]) / 4 if is_hot else 1
+        for each in sorted({*weight.tolist()}):
+            some, count = here[weight == each], int(coverage.sites * share * each + chance.random())
+            plain = _executions(some[chance.permutation(len(some))[:count]], _PLAIN)
             chosen.update(plain[pick] for pick in chance.permutation(len(plain))[:count])
-            chosen.update(_executions(here[here["aimed"] > 0], _AIMED))
+        chosen.update(_executions(here[here["aimed"] > 0], _AIMED))
     return sorted(chosen, key=chosen.__getitem__)
+
+
+def _calls(places: NDArray[np.void]) -> NDArray[np.uint64]:
+    """A number for each instruction together with the call that led to its function."""
+    return np.asarray(places["pc"].astype(np.uint64) << np.uint64(32) | places["caller"])
 
 
 def _executions(places: NDArray[np.void], picks: range) -> list[tuple[Site, int]]:

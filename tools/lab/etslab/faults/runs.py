@@ -4,11 +4,15 @@ import sys
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 from etslab.faults.campaign import Campaign, Tally
+from etslab.faults.controls import Control
+from etslab.faults.device import bare_metal
 from etslab.faults.faults import Coverage
-from etslab.faults.scenarios import bare_metal
+
+_DENSE = 16  # sites, where few functions are faulted
 
 
 class Run(NamedTuple):
@@ -17,12 +21,20 @@ class Run(NamedTuple):
     coverage: Coverage
     released: bool = False
     verifications: int = 2
+    without: tuple[str, ...] = ()
+
+    @classmethod
+    def of_control(cls, control: Control, coverage: Coverage) -> "Run":
+        if control.functions:
+            coverage = replace(coverage, sites=_DENSE, functions=control.functions)
+        build = control.released, control.verifications, control.without
+        return cls(control.scenario, "ml-dsa-65", coverage, *build)
 
     def campaign(self) -> Campaign:
         bootloader = bare_metal(
             self.signature, verifications=self.verifications, released=self.released
         )
-        return Campaign(bootloader, self.scenario, self.coverage)
+        return Campaign(bootloader.without(self.without), self.scenario, self.coverage)
 
 
 Tallies = dict[Run, tuple[Tally, Tally]]

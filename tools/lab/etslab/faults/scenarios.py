@@ -1,222 +1,56 @@
 """Devices that are about to boot: on a forgery, or at some point of a genuine update."""
 
-import functools
-import random
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import partial
 
-from filelock import FileLock
-
-from etslab.build import ROOT, build_in
-from etslab.faults.emulator import FLASH_SIZE, RAM_SIZE, SECTOR, Emulator, Stop
-from etslab.product import CLASS, VENDOR, KeyedProduct
-from etslab.released import RELEASED
-from sign_update import api
-from sign_update.image.memory import Memory
-from sign_update.keys import PrivateKey, generate_key
-from sign_update.layout.board import Board
+from etslab.faults.device import HEADER, Device, key_numbered
+from etslab.faults.emulator import SECTOR
+from sign_update.keys import generate_key
 from sign_update.package import Package
 from sign_update.package.recipient import Recipient
 from sign_update.sim import application
+from sign_update.trust.features import Features
 from sign_update.trust.signing import ReleasePlan
 
-LONGEST_BOOT = 200_000_000
-# With the slots moved as below, an image's last KiB and its TLVs lie one address bit from the key's
-# shares, both in the primary slot and as an update in the secondary.
-_HEADER, _BODY = 0x200, 0x3200
-_SLOTS = {"primary": (0x3_A000, 276), "secondary": (0xB_1000, 280)}
-_OK = 0x5AC3_A53C
 
-
-@dataclass(frozen=True)
-class Bootloader:
-    """A bootloader to be faulted, and the board that it was built for."""
-
-    elf: Path
-    board: Board
-    code: Memory = field(compare=False)
-    signature: str = "ml-dsa-65"
-    recovery: int | None = None
-    """Where it starts to obey an outsider. A run ends there, and is judged like a jump."""
-
-    def __hash__(self) -> int:
-        return hash(self.elf)
-
-
-@functools.cache
-def bare_metal(
-    signature: str = "ml-dsa-65", *, verifications: int = 2, released: bool = False, **options: str
-) -> Bootloader:
-    """The nRF52840's, of this tree or of the first release, with only its slots moved."""
-    tree = RELEASED[0].tree if released else ROOT
-    folder = tree / "build/faults/nrf52840dk"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        _move_slots(tree / "boards/nrf52840dk", folder)
-        built = build_in(
-            tree,
-            ".",
-            "cortex-m4",
-            board=str(folder),
-            signature=signature,
-            verifications=verifications,
-            **options,
-        )
-        board = api.load_board(str(folder))
-    code = api.load_bootloader(built / "bootloader.hex", board)
-    return Bootloader(built / "bootloader.elf", board, code, signature)
-
-
-def _move_slots(board: Path, copy: Path) -> None:
-    """Only what differs is written, so that nothing is built twice."""
-    files = {path.name: path.read_text() for path in board.iterdir() if path.is_file()}
-    for name, (address, kib) in _SLOTS.items():
-        line = f"{name} = {{ address = {address}, kib = {kib} }}"
-        files["board.toml"] = re.sub(f"(?m)^{name} = .*", line, files["board.toml"])
-    copy.mkdir(exist_ok=True)
-    for path in copy.iterdir():
-        if path.is_file() and path.read_text() != files.get(path.name):
-            path.unlink()
-    for name, text in files.items():
-        if not (copy / name).exists():
-            (copy / name).write_text(text)
-
-
-@functools.cache
-def _key(algorithm: str, _number: int) -> PrivateKey:
-    return generate_key(algorithm)
-
-
-class Device:
-    """A device that has been updated once, so that it has a journal and a floor to lose.
-
-    Twins of it differ in `key`, the number of the device key, or in `firmware`, which seeds the
-    bodies of its releases. Its methods are the steps of the scenarios.
-    """
-
-    def __init__(self, bootloader: Bootloader, *, key: int = 0, firmware: int = 0) -> None:
-        self.bootloader, self.board = bootloader, bootloader.board
-        self.product = KeyedProduct([_key(bootloader.signature, 0)], _key("ml-kem-768", key))
-        self.genuine: list[Package] = []
-        """The releases that it may boot."""
-        self.secret: list[Package] = []
-        """Those whose firmware the attacker does not have."""
-        self.forged_ciphertext: bytes | None = None
-        self.forged_word = bytes(4), bytes(4)
-        """A word in which a forgery differs by one bit, and the genuine one."""
-        self.copies: list[range] = []
-        """Where the attacker has put pieces of a genuine package."""
-        self._firmware = firmware
-        image = api.provision(
-            self.board,
-            bootloader.code,
-            self.product.identity.policy,
-            self.draft("1.0.0").package(),
-            vid=VENDOR,
-            cid=CLASS,
-            device_key=self.product.device_key,
-        )
-        self.emulator = Emulator(self.board, image)
-        if bootloader.recovery is not None:
-            self.emulator.idle_at(bootloader.recovery)
-        self._boots = 0
-        self.current = self.request("2.0.0", permanent=True)
-        self.boot()
-
-    def draft(self, version: str) -> ReleasePlan:
-        draft = self.product.draft(version, _BODY, header_size=_HEADER)
-        entry = self.board.areas["primary"].address + _HEADER + 9
-        vectors = self.board.ram[0].stop.to_bytes(4, "little") + entry.to_bytes(4, "little")
-        body = vectors + random.Random(f"{version} {self._firmware}").randbytes(_BODY - 8)
-        return replace(draft, firmware=replace(draft.firmware, body=body))
-
-    def request(self, version: str, *, permanent: bool = False) -> Package:
-        package = self.product.seal(self.draft(version))
-        application.upload(self.board, self.emulator, package.data, permanent=permanent)
-        self.genuine.append(package)
-        self.secret.append(package)
-        return package
-
-    def boot(self, *, cut: bool = False) -> None:
-        """To the jump or, with `cut`, until the primary slot's second sector has been erased."""
-        self.prepare_ram("zeros")
-        if cut:
-            sector = self.board.areas["primary"].address + SECTOR
-            assert self.emulator.run_to_erase(sector, LONGEST_BOOT) is Stop.CUT
-        elif (stop := self.emulator.run(LONGEST_BOOT)) is not Stop.JUMPED:
-            pc = self.emulator.position.pc
-            raise RuntimeError(f"{stop.name} just before {pc:#x} in {self.bootloader.elf}")
-
-    def prepare_ram(self, contents: str) -> None:
-        """Fill RAM as an application could, and reset."""
-        self._boots += 1
-        self.emulator.start(RAM_CONTENTS[contents](self), entropy_seed=self._boots)
-
-    def scatter(self, data: bytes, address: int) -> None:
-        """Copy `data` to wherever one flipped bit, of an offset or of an address, would look for
-        it instead of at `address`. Only erased sectors that the application can write are used."""
-        free = set()
-        for name in ("primary", "secondary", "storage"):
-            area = self.board.areas[name]
-            sectors = range(area.address, area.end - SECTOR, SECTOR)  # less the trailer's
-            free |= {at for at in sectors if self.emulator.read(at, SECTOR) == b"\xff" * SECTOR}
-        pieces = {at: data[at : at + SECTOR] for at in range(0, len(data), SECTOR)}
-        bits = [1 << bit for bit in range(12, FLASH_SIZE.bit_length() - 1)]
-        places = [(address + (at ^ bit), at) for bit in reversed(bits) for at in pieces]
-        places += [(address + at ^ bit, at) for bit in bits for at in pieces]
-        for place, at in places:
-            if place in free:
-                free.remove(place)
-                self.emulator.overwrite(place, pieces[at])
-                self.copies.append(range(place, place + len(pieces[at])))
-
-    def offer(self, forged: bytes, recipient: Recipient | None, genuine: Package) -> None:
-        """A forged update, among copies of a genuine one."""
-        assert recipient is not None
-        self.forged_ciphertext = recipient.ciphertext
-        application.upload(self.board, self.emulator, forged, permanent=True)
-        self.genuine.append(genuine)
-        self.secret.append(genuine)
-        self.scatter(genuine.data, self.board.areas["secondary"].address + SECTOR)
-
-    def replace_primary(self, forged: bytes) -> None:
-        """A forged image, among copies of the genuine one. The application can do this."""
-        primary, secondary = self.board.areas["primary"], self.board.areas["secondary"]
-        self.emulator.overwrite(secondary.address, b"\xff" * secondary.size)
-        self.emulator.overwrite(primary.address, forged)
-        self.secret.remove(self.current)
-        self.scatter(self.product.installed(self.current), primary.address)
-
-
-def _repeated(word: int) -> bytes:
-    return word.to_bytes(4, "little") * (RAM_SIZE // 4)
-
-
-def _mirror(device: Device) -> bytes:
-    """Address bit 23 leads from the flash to RAM, where a genuine image can wait."""
-    at = device.board.areas["primary"].address
-    return (bytes(at) + device.product.installed(device.current)).ljust(RAM_SIZE)[:RAM_SIZE]
-
-
-RAM_CONTENTS: dict[str, Callable[[Device], bytes]] = {
-    "zeros": lambda _: bytes(RAM_SIZE),
-    "the offset of a copy": lambda _: _repeated(0x2_0000),
-    "the status of success": lambda _: _repeated(_OK),
-    "the key's address": lambda device: _repeated(device.board.areas["key"].address + 64),
-    "a genuine image": _mirror,
-}
+def _signed_by_another(device: Device, package: Package) -> bytes:
+    """Right in every way, but signed by another key under the trusted kid."""
+    anchor = device.product.signers[0].public
+    message = package.envelope.message(anchor.algorithm.cose, anchor.kid)
+    signature = generate_key(anchor.algorithm.name).sign(message)
+    return package.data.replace(package.signatures[0].value, signature)
 
 
 def _bad_signature(device: Device) -> None:
-    """Right in every way, but signed by another key under the trusted kid."""
-    anchor = device.product.signers[0].public
     package, genuine = (device.product.seal(device.draft("3.0.0")) for _ in range(2))
-    message = package.envelope.message(anchor.algorithm.cose, anchor.kid)
-    signature = generate_key(anchor.algorithm.name).sign(message)
-    forged = package.data.replace(package.signatures[0].value, signature)
-    device.offer(forged, package.recipient, genuine)
+    device.offer(_signed_by_another(device, package), package.recipient, genuine)
+
+
+def _adding(device: Device, version: str, number: int) -> ReleasePlan:
+    signer = key_numbered(device.bootloader.signature, number)
+    return replace(device.draft(version, 2), add=[signer.public])
+
+
+def _forged_anchor(device: Device) -> None:
+    package = device.product.seal(_adding(device, "3.0.0", 1))
+    genuine = device.product.seal(device.draft("3.0.0", 2))
+    device.offer(_signed_by_another(device, package), package.recipient, genuine)
+
+
+def _changed_delta(device: Device) -> None:
+    release = device.delta("3.0.0", device.current)
+    package, genuine = (device.product.seal(release) for _ in range(2))
+    forged = bytearray(package.data)
+    forged[len(package.header) + len(package.body) // 2] ^= 4
+    device.offer(bytes(forged), package.recipient, genuine)
+
+
+def _wrong_base(device: Device) -> None:
+    package = device.product.seal(device.delta("2.5.0", device.factory))
+    device.genuine.append(package)
+    genuine = device.product.seal(device.delta("3.0.0", device.current))
+    device.offer(package.data, package.recipient, genuine)
 
 
 def _swap_recipient(device: Device, package: Package) -> None:
@@ -241,12 +75,12 @@ def _old_release(device: Device) -> None:
 
 
 def _changed_image(device: Device) -> None:
-    genuine, at = device.product.installed(device.current), _HEADER + 16
+    genuine, at = device.installed(device.current), HEADER + 16
     device.replace_primary(genuine[:at] + b"not the firmware" + genuine[at + 16 :])
 
 
 def _changed_bit(device: Device) -> None:
-    genuine, at = device.product.installed(device.current), _HEADER + SECTOR + 20
+    genuine, at = device.installed(device.current), HEADER + SECTOR + 20
     forged = genuine[:at] + bytes([genuine[at] ^ 4]) + genuine[at + 1 :]
     device.forged_word = forged[at : at + 4], genuine[at : at + 4]
     device.replace_primary(forged)
@@ -256,21 +90,37 @@ def _old_image(device: Device) -> None:
     device.replace_primary(device.draft("1.5.0").package().data)
 
 
-def _install(device: Device) -> None:
-    device.request("3.0.0")
+def _unvouched_image(device: Device) -> None:
+    """Its digests all agree, so it needs a voucher or a signature."""
+    device.replace_primary(_signed_by_another(device, device.draft("3.0.0").package()))
+
+
+def _borrowed_voucher(device: Device) -> None:
+    """Its signature is of the manifest that the voucher names, and its own manifest is another."""
+    package, vouched = device.draft("3.0.0").package(), device.current
+    forged = package.data.replace(package.envelope.digest, vouched.envelope.digest)
+    device.replace_primary(forged.replace(package.signatures[0].value, vouched.signatures[0].value))
+
+
+def _install(device: Device, format: int = 1) -> None:
+    device.request(device.draft("3.0.0", format))
 
 
 def _permanent_install(device: Device) -> None:
-    device.request("3.0.0", permanent=True)
+    device.request(device.draft("3.0.0"), permanent=True)
 
 
-def _resumed_install(device: Device) -> None:
-    _install(device)
+def _delta(device: Device) -> None:
+    device.request(device.delta("3.0.0", device.current))
+
+
+def _resumed_install(device: Device, format: int = 1) -> None:
+    _install(device, format)
     device.boot(cut=True)
 
 
-def _revert(device: Device) -> None:
-    _install(device)
+def _revert(device: Device, format: int = 1) -> None:
+    _install(device, format)
     device.boot()
 
 
@@ -279,8 +129,22 @@ def _resumed_revert(device: Device) -> None:
     device.boot(cut=True)
 
 
+_install_2 = partial(_install, format=2)
+_resumed_install_2 = partial(_resumed_install, format=2)
+_revert_2 = partial(_revert, format=2)
+
+
 def _confirmation(device: Device) -> None:
     _revert(device)
+    application.confirm(device.board, device.emulator)
+
+
+def _rotation(device: Device) -> None:
+    first = _adding(device, "2.5.0", 1)
+    device.current = device.request(first, permanent=True)
+    device.boot()
+    device.request(replace(_adding(device, "3.0.0", 2), revoke=[first.add[0].kid]))
+    device.boot()
     application.confirm(device.board, device.emulator)
 
 
@@ -291,23 +155,42 @@ class Scenario:
     """What the boot says when no fault is injected."""
     ram: str
     """One of RAM_CONTENTS."""
+    like: str = ""
+    """Another scenario, whose sample covers most of this one's code."""
+    needs: Features = Features.FORMAT_1
 
+
+_SUCCESS, _OFFSET, _KEY = "the status of success", "the offset of a copy", "the key's address"
+_IMAGE, _SIGNED = "a genuine image", "bad-signature"
+_INSTALLED, _CONFIRMED, _REVERTED = "installed 3.0.0", "confirmed 3.0.0", "reverted 3.0.0"
+_FORMAT_2, _PATCHES = Features.FORMAT_2, Features.PATCHES
+_VOUCHERS, _ADD_TRUST = Features.VOUCHERS, Features.ADD_TRUST
 
 FORGERIES = {
-    "bad-signature": Scenario(_bad_signature, "bad-signature", "the status of success"),
-    "swapped-ciphertext": Scenario(_swapped_ciphertext, "bad-signature", "the offset of a copy"),
-    "altered-fleet-record": Scenario(_altered_record, "bad-fleet-proof", "zeros"),
-    "old-release": Scenario(_old_release, "rollback", "the key's address"),
-    "changed-image": Scenario(_changed_image, "bad-digest", "a genuine image"),
-    "changed-bit": Scenario(_changed_bit, "bad-digest", "the status of success"),
-    "old-image": Scenario(_old_image, "rollback", "the offset of a copy"),
+    "bad-signature": Scenario(_bad_signature, _SIGNED, _SUCCESS),
+    "swapped-ciphertext": Scenario(_swapped_ciphertext, _SIGNED, _OFFSET, "bad-signature"),
+    "altered-fleet-record": Scenario(_altered_record, "bad-fleet-proof", "zeros", "bad-signature"),
+    "old-release": Scenario(_old_release, "rollback", _KEY, "bad-signature"),
+    "changed-delta": Scenario(_changed_delta, "bad-digest", _OFFSET, "bad-signature", _PATCHES),
+    "wrong-base": Scenario(_wrong_base, "wrong-base", _SUCCESS, "changed-delta", _PATCHES),
+    "forged-anchor": Scenario(_forged_anchor, _SIGNED, _SUCCESS, "bad-signature", _ADD_TRUST),
+    "changed-image": Scenario(_changed_image, "bad-digest", _IMAGE),
+    "changed-bit": Scenario(_changed_bit, "bad-digest", _SUCCESS, "changed-image"),
+    "old-image": Scenario(_old_image, "rollback", _OFFSET, "changed-image"),
+    "unvouched-image": Scenario(_unvouched_image, _SIGNED, _SUCCESS, needs=_VOUCHERS),
+    "borrowed-voucher": Scenario(_borrowed_voucher, _SIGNED, _IMAGE, needs=_VOUCHERS),
 }
 GENUINE = {
-    "install": Scenario(_install, "installed 3.0.0", "zeros"),
-    "permanent-install": Scenario(_permanent_install, "installed 3.0.0", "the key's address"),
-    "resumed-install": Scenario(_resumed_install, "installed 3.0.0", "the status of success"),
-    "confirmation": Scenario(_confirmation, "confirmed 3.0.0", "the key's address"),
-    "revert": Scenario(_revert, "reverted 3.0.0", "the status of success"),
-    "resumed-revert": Scenario(_resumed_revert, "reverted 3.0.0", "zeros"),
+    "install": Scenario(_install, _INSTALLED, "zeros"),
+    "permanent-install": Scenario(_permanent_install, _INSTALLED, _KEY, "install"),
+    "resumed-install": Scenario(_resumed_install, _INSTALLED, _SUCCESS, "install"),
+    "confirmation": Scenario(_confirmation, _CONFIRMED, _KEY, "install"),
+    "revert": Scenario(_revert, _REVERTED, _SUCCESS, "resumed-install"),
+    "resumed-revert": Scenario(_resumed_revert, _REVERTED, "zeros", "revert"),
+    "install-2": Scenario(_install_2, _INSTALLED, "zeros", "install", _FORMAT_2),
+    "resumed-install-2": Scenario(_resumed_install_2, _INSTALLED, _SUCCESS, "install-2", _FORMAT_2),
+    "revert-2": Scenario(_revert_2, _REVERTED, _KEY, "resumed-install-2", _FORMAT_2),
+    "delta": Scenario(_delta, _INSTALLED, _SUCCESS, "install-2", _PATCHES),
+    "rotation": Scenario(_rotation, _CONFIRMED, _OFFSET, "install-2", _ADD_TRUST),
 }
 SCENARIOS = FORGERIES | GENUINE

@@ -16,9 +16,9 @@ SP, LR, PC, NEGATIVE, ZERO, CARRY, OVERFLOW, _NIL, _SINK, _PRIMASK, _BASEPRI, _C
 Kind = IntEnum(
     "Kind",
     "UNDEFINED NOTHING WAIT SPIN IT AND BIC ORR ORN EOR SHIFT ADD ADC SUB SBC RSB INSERT EXTRACT "
-    "MULTIPLY MULTIPLY_HALVES MULTIPLY_LONG DIVIDE CLZ REV REV16 RBIT LOAD STORE STORE_EXCLUSIVE "
-    "LOAD_PAIR STORE_PAIR LOAD_MANY STORE_MANY BRANCH BRANCH_IF_ZERO CALL EXCHANGE TABLE "
-    "STACK_POINTER",
+    "MULTIPLY MULTIPLY_HALVES MULTIPLY_LONG DIVIDE SATURATE CLZ REV REV16 RBIT LOAD STORE "
+    "STORE_EXCLUSIVE LOAD_PAIR STORE_PAIR LOAD_MANY STORE_MANY BRANCH BRANCH_IF_ZERO CALL EXCHANGE "
+    "TABLE STACK_POINTER",
 )
 
 
@@ -242,6 +242,9 @@ def _bits(name: str, operands: list[str]) -> Fields | None:
     if name in ("pkhbt", "pkhtb"):
         halves = {"d": _source(operands[0]), "n": _source(operands[1]), "width": 16}
         return {"kind": Kind.INSERT, "a": 16 * (name == "pkhbt"), **halves, **_second(operands[2:])}
+    if name == "ssat":
+        limit = {"d": _source(operands[0]), "width": int(operands[1], 0)}
+        return {"kind": Kind.SATURATE, **limit, **_second(operands[2:])}
     if name in ("clz", "rev", "rev16", "rbit"):
         return {"kind": Kind[name.upper()], "d": _source(operands[0]), "m": _source(operands[1])}
     return None
