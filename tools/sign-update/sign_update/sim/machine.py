@@ -6,14 +6,9 @@ print(machine.log, machine.instructions, machine.key_reads)
 """
 
 import copy
-import ctypes
 import hashlib
 import mmap
 import random
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,12 +20,16 @@ from sign_update.errors import SignUpdateError
 from sign_update.image.memory import Memory
 from sign_update.layout.board import Board
 from sign_update.sim import system
-from sign_update.sim.chip import Entropy, model_of
+from sign_update.sim.brake import Brake
+from sign_update.sim.bus import Bus
+from sign_update.sim.chip import Chip, Entropy, model_of
 from sign_update.sim.counter import Counter
 from sign_update.sim.nmi import Nmi
 from sign_update.sim.nor import TORN_LIST, NorFlash, NorState
 from sign_update.sim.spi_flash import SpiBus, SpiFlash
 from sign_update.sim.stop import Halt, Stop
+from sign_update.sim.system import SystemControl
+from sign_update.sim.translations import Translations
 
 REGISTERS = {f"r{n}": getattr(arm_const, f"UC_ARM_REG_R{n}") for n in range(13)} | {
     "sp": arm_const.UC_ARM_REG_SP,
@@ -52,7 +51,6 @@ class _Progress:
 
     console: bytearray = field(default_factory=bytearray)
     entropy_drawn: bytearray = field(default_factory=bytearray)
-    key_reads: int = 0
     peak_stack: int = 0
     entry: int | None = None  # known once VTOR points to an application
     jumped: bool = False
@@ -76,6 +74,9 @@ class Machine:
     replaces the generator. Without `counting` it runs several times faster, but has no clock.
     `uc` takes further hooks. The only interrupt is the NMI of an ECC error. A fault stops the CPU.
     """
+
+    chip: Chip
+    system: SystemControl
 
     def __init__(
         self,
@@ -102,21 +103,19 @@ class Machine:
         """Says more of the last stop."""
         self._seed = seed
         self._progress = _Progress()
-        self._halted: Halt | None = None
-        self._ran_elsewhere = False
-        self._ram_hooks: list[int] = []
-        self._torn_hooks: list[int] = []
         self._stack = range(0)
         self._limit = 0
-        self._bootloader = b""
 
         self.uc = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
         self.uc.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
-        self._counter = Counter(self.uc, self._halt, self._end_stretch)
-        self._nmi = Nmi(self.uc, self._forget_running_code)
+        self._brake = Brake(self.uc)
+        self._counter = Counter(self.uc, self._brake.halt, self._end_stretch)
+        self._translations = Translations(self.uc, board, self.flash, self._counter)
+        self._nmi = Nmi(self.uc, self._translations.forget_running)
         if counting:
             self._counter.attach()
-        self._map_memories()
+        self._bus = Bus(self, self._brake, self._nmi, self._expect_jump)
+        self._watch_foreign_code()
         self._cpu_at_reset = self.uc.context_save()
         self.reset(power=True)
 
@@ -129,11 +128,12 @@ class Machine:
 
         The watchdog ends a run at a late feed. With `spot_hangs`, it does so with no feed too.
         """
-        self._halted = None
+        self._brake.reason = None
         self._limit = self.instructions + limit
         self._counter.limit = self.instructions + (min(limit, _STRETCH) if spot_hangs else limit)
-        self._watch_torn_flash()
-        with self._stoppable(seconds):
+        if self._bus.watch_torn_flash():
+            self._translations.forget_running()
+        with self._brake.interruptible(seconds):
             while self._emulate():
                 pass
         halt = self._diagnose()
@@ -154,10 +154,10 @@ class Machine:
             self.chip.reset()
         self.flash.flush_cache()
         self._nmi.cancel()
-        self._watch_unpowered_ram()
-        self.system = system.SystemControl()
+        self._bus.watch_unpowered_ram()
+        self.system = SystemControl()
         self._progress.entry, self._progress.jumped = None, False
-        self._forget_code()
+        self._translations.forget_changed()
         self.uc.context_restore(self._cpu_at_reset)
         self.set_register("sp", self._flash_word(self.flash.start))
         self.set_register("pc", self._flash_word(self.flash.start + 4))
@@ -167,20 +167,22 @@ class Machine:
         self.uc.reg_write(REGISTERS[name], value)
 
     def snapshot(self) -> Snapshot:
-        models = copy.deepcopy((self.chip, self.system, self._progress), {id(self): self})
+        models = self.chip, self.system, self._progress, self._bus.key_reads
+        models = copy.deepcopy(models, {id(self): self})
         ram = [bank[:] for bank in self.ram]
         return Snapshot(self.uc.context_save(), ram, self.flash.save(), self.instructions, models)
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go back to a snapshot of this machine."""
-        self.chip, self.system, self._progress = copy.deepcopy(snapshot.models, {id(self): self})
+        models = copy.deepcopy(snapshot.models, {id(self): self})
+        self.chip, self.system, self._progress, self._bus.key_reads = models
         for bank, contents in zip(self.ram, snapshot.ram, strict=True):
             bank[:] = contents
         self.flash.restore(snapshot.flash)
         self._nmi.cancel()
-        self._watch_unpowered_ram()
+        self._bus.watch_unpowered_ram()
         self._counter.total = snapshot.instructions
-        self._forget_code()
+        self._translations.forget_changed()
         self.uc.context_restore(snapshot.cpu)
 
     def _emulate(self) -> bool:
@@ -194,12 +196,15 @@ class Machine:
         self._counter.settle(self.pc)
         table = self.system.read(system.VTOR) or self.flash.start
         try:
-            if self._halted is None and self._nmi.proceed(table):
+            if self._brake.reason is None and self._nmi.proceed(table):
                 return True
         except Halt as halt:
             fault = halt
-        self._halted = self._halted or fault
+        self._brake.reason = self._brake.reason or fault
         return False
+
+    def _flash_word(self, address: int) -> int:
+        return int.from_bytes(self.flash.read(address, 4), "little")
 
     # Observing
 
@@ -224,7 +229,7 @@ class Machine:
     @property
     def key_reads(self) -> int:
         """Loads from the key area that the locks let through."""
-        return self._progress.key_reads
+        return self._bus.key_reads
 
     @property
     def key_locked(self) -> bool:
@@ -285,188 +290,49 @@ class Machine:
         self.read_ram(address, len(data))
         self.uc.mem_write(address, data)
 
-    # The bus
-
-    def _map_memories(self) -> None:
-        def share(span: range, memory: mmap.mmap, offset: int, permissions: int) -> None:
-            pointer = ctypes.addressof(ctypes.c_char.from_buffer(memory, offset))
-            if span:
-                self.uc.mem_map_ptr(span.start, len(span), permissions, pointer)
-
-        for span, bank in zip(self.board.ram, self.ram, strict=True):
-            share(span, bank, 0, unicorn.UC_PROT_ALL)
-
-        # The key area is mapped like a peripheral, so that only its loads cost a call.
-        flash, key = self.board.flash, self.board.areas["key"]
-        for span in (range(flash.start, key.address), range(key.end, flash.stop)):
-            offset = span.start - flash.start if span else 0
-            share(span, self.flash.mapped, offset, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
-        self._map_device(range(key.address, key.end), self._load_key, self._store_flash)
-        self.uc.hook_add(unicorn.UC_HOOK_MEM_WRITE_PROT, self._on_flash_store)
-
-        for window in self._model.WINDOWS:
-            self._map_device(window, self._load_register, self._store_register)
-        self._map_device(system.WINDOW, self._load_system, self._store_system)
-
-        bootloader = self.board.areas["bootloader"]
-        for first, last in ((0, bootloader.address - 1), (bootloader.end, _NOWHERE)):
-            if first <= last:
-                self.uc.hook_add(unicorn.UC_HOOK_BLOCK, self._on_foreign_code, None, first, last)
-
-    def _map_device(
-        self, span: range, load: Callable[[int, int], int], store: Callable[[int, int, int], None]
-    ) -> None:
-        def on_load(_uc: Uc, offset: int, size: int, _data: None) -> int:
-            try:
-                return load(span.start + offset, size)
-            except Halt as halt:
-                self._halt(halt)
-                return 0
-
-        def on_store(_uc: Uc, offset: int, size: int, value: int, _data: None) -> None:
-            try:
-                store(span.start + offset, size, value)
-            except Halt as halt:
-                self._halt(halt)
-
-        self.uc.mmio_map(span.start, len(span), on_load, None, on_store, None)
-
-    def _load_key(self, address: int, size: int) -> int:
-        if not (self.chip.may_read(address) and self.system.may_read(address)):
-            raise Halt(Stop.FAULT, f"read of locked flash at {address:#x}")
-        self._progress.key_reads += 1
-        return int.from_bytes(self.flash.read(address, size), "little")
-
-    def _store_flash(self, address: int, size: int, value: int) -> None:
-        if not self.system.may_write(address):
-            raise Halt(Stop.FAULT, f"the MPU bars writing {address:#x}")
-        if self._halted is None:  # an instruction with several stores may go on after a cut
-            self.chip.store(address, size, value & (1 << 8 * size) - 1)
-
-    def _on_flash_store(
-        self, _uc: Uc, _access: int, at: int, size: int, value: int, _: None
-    ) -> bool:
-        try:
-            self._store_flash(at, size, value)
-        except Halt as halt:
-            self._halt(halt)
-        return self._halted is None  # whether Unicorn stores the value too, and goes on
-
-    def _load_register(self, address: int, size: int) -> int:
-        return self.chip.read(address & ~3) >> 8 * (address & 3) & (1 << 8 * size) - 1
-
-    def _store_register(self, address: int, _size: int, value: int) -> None:
-        self.chip.write(address, value)
-
-    def _load_system(self, address: int, _size: int) -> int:
-        return self.system.read(address)
-
-    def _store_system(self, address: int, _size: int, value: int) -> None:
-        self.system.write(address, value)
-        primary = self.board.areas["primary"]
-        if address == system.VTOR and primary.address <= value <= primary.end - 8:
-            self._expect_jump(self._flash_word(value + 4) & ~1)
-
-    def _watch_unpowered_ram(self) -> None:
-        """Hook only the RAM that is off, and only until it is on: a hooked access is slow."""
-
-        def on_access(_uc: Uc, _access: int, address: int, *_: object) -> None:
-            unpowered = self.chip.unpowered_ram()
-            if any(address in span for span in unpowered):
-                self._halt(Halt(Stop.FAULT, f"the RAM at {address:#x} is switched off"))
-            elif not unpowered:
-                self._watch_unpowered_ram()
-
-        while self._ram_hooks:
-            self.uc.hook_del(self._ram_hooks.pop())
-        accesses = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
-        for span in self.chip.unpowered_ram():
-            self._ram_hooks.append(self.uc.hook_add(accesses, on_access, None, span[0], span[-1]))
-
-    def _watch_torn_flash(self) -> None:
-        """Hook the sectors with torn units. A run makes no more of those, except as it ends."""
-        unit_size = self.board.write_size
-
-        def on_load(_uc: Uc, _access: int, address: int, size: int, *_: object) -> None:
-            units = range(address - address % unit_size, address + size, unit_size)
-            try:
-                if any(self.chip.load_torn(unit) for unit in units if unit in self.flash.torn):
-                    self._nmi.request()
-            except Halt as halt:
-                self._halt(halt)
-
-        while self._torn_hooks:
-            self.uc.hook_del(self._torn_hooks.pop())
-        for sector in {self.flash.sector_at(unit) for unit in self.flash.torn}:
-            first, last = sector.start - 3, sector[-1]  # a load may begin just before it
-            hook = self.uc.hook_add(unicorn.UC_HOOK_MEM_READ, on_load, None, max(first, 0), last)
-            self._torn_hooks.append(hook)
-        if self._torn_hooks:
-            self._forget_running_code()
-
-    def _flash_word(self, address: int) -> int:
-        return int.from_bytes(self.flash.read(address, 4), "little")
-
     # Stopping
 
-    def _expect_jump(self, entry: int) -> None:
+    def _expect_jump(self, table: int) -> None:
         """Any bytes may stand in for firmware, so its entry point may even be in the bootloader."""
-        self._progress.entry = entry
+        primary = self.board.areas["primary"]
+        if not primary.address <= table <= primary.end - 8:
+            return
+        self._progress.entry = entry = self._flash_word(table + 4) & ~1
         bootloader = self.board.areas["bootloader"]
         if bootloader.address <= entry < bootloader.end:
 
             def on_entry(*_: object) -> None:
                 if self._progress.entry == entry and not self._progress.jumped:
-                    self._halt(Halt(Stop.JUMP, f"to {entry:#x}"))
+                    self._brake.halt(Halt(Stop.JUMP, f"to {entry:#x}"))
 
             self.uc.hook_add(unicorn.UC_HOOK_BLOCK, on_entry, None, entry, entry)
             self.uc.ctl_remove_cache(entry, entry + 2)
 
+    def _watch_foreign_code(self) -> None:
+        bootloader = self.board.areas["bootloader"]
+        for first, last in ((0, bootloader.address - 1), (bootloader.end, _NOWHERE)):
+            if first <= last:
+                self.uc.hook_add(unicorn.UC_HOOK_BLOCK, self._on_foreign_code, None, first, last)
+
     def _on_foreign_code(self, _uc: Uc, address: int, _size: int, _data: None) -> None:
-        self._ran_elsewhere = True
+        self._translations.ran_elsewhere = True
         if self._progress.jumped:
             return
         if self.system.may_execute(address):
-            self._halt(Halt(Stop.JUMP, f"to {address:#x}"))
+            self._brake.halt(Halt(Stop.JUMP, f"to {address:#x}"))
         else:
-            self._halt(Halt(Stop.FAULT, f"the MPU bars executing {address:#x}"))
+            self._brake.halt(Halt(Stop.FAULT, f"the MPU bars executing {address:#x}"))
 
     def _end_stretch(self) -> None:
         chip, counter = self.chip, self._counter
         if self.instructions > self._limit:
-            self._halt(Halt(Stop.LIMIT, "was still running at the limit of instructions"))
+            self._brake.halt(Halt(Stop.LIMIT, "was still running at the limit of instructions"))
         elif chip.watchdog_period is not None:
             hung = chip.unfed >= _STRETCH / chip.CLOCK_HZ and counter.blocks_seen <= _HANG_BLOCKS
             if hung or chip.unfed > chip.watchdog_period:
-                self._halt(Halt(Stop.WATCHDOG, f"it hung at {self.pc:#x}"))
+                self._brake.halt(Halt(Stop.WATCHDOG, f"it hung at {self.pc:#x}"))
             counter.forget_code()
         counter.limit = min(self._limit, self.instructions + _STRETCH)
-
-    def _forget_code(self) -> None:
-        """Drop translations of code that may since have changed."""
-        area = self.board.areas["bootloader"]
-        if (bootloader := self.flash.read(area.address, area.size)) != self._bootloader:
-            self._bootloader = bootloader
-            self._counter.forget_code()
-            self.uc.ctl_remove_cache(area.address, area.end)
-        if self._ran_elsewhere:
-            self._ran_elsewhere = False
-            self._counter.forget_code()
-            areas = [
-                area
-                for name, area in self.board.areas.items()
-                if name not in ("bootloader", "key") and not self.board.is_external(name)
-            ]
-            for span in (*self.board.ram, *(range(area.address, area.end) for area in areas)):
-                self.uc.ctl_remove_cache(span.start, span.stop)
-
-    def _forget_running_code(self) -> None:
-        for name in ("bootloader", "primary"):
-            self.uc.ctl_remove_cache(self.board.areas[name].address, self.board.areas[name].end)
-
-    def _halt(self, halt: Halt) -> None:
-        self._halted = self._halted or halt
-        self.uc.emu_stop()
 
     def _diagnose(self) -> Halt:
         progress, pc = self._progress, self.pc
@@ -476,26 +342,9 @@ class Machine:
             waiting = self.uc.mem_read(pc - 2, 2) in _WAITS
         except UcError:
             waiting = False
-        if waiting and self._halted is None:
+        if waiting and self._brake.reason is None:
             return Halt(Stop.IDLE, "waits for an interrupt")
-        return self._halted or Halt(Stop.PAUSED, f"at {pc:#x}")
-
-    @contextmanager
-    def _stoppable(self, seconds: float | None) -> Iterator[None]:
-        """End the run at its time limit, and at Ctrl-C, which a hook would otherwise swallow."""
-        interrupted = Halt(Stop.PAUSED, "interrupted")
-        with ExitStack() as undo:
-            if threading.current_thread() is threading.main_thread():
-                before = signal.signal(signal.SIGINT, lambda *_: self._halt(interrupted))
-                undo.callback(signal.signal, signal.SIGINT, before)
-            if seconds is not None:
-                late = Halt(Stop.LIMIT, f"was still running after {seconds} s")
-                timer = threading.Timer(seconds, self._halt, [late])
-                timer.start()
-                undo.callback(timer.cancel)
-            yield
-        if self._halted is interrupted:
-            raise KeyboardInterrupt
+        return self._brake.reason or Halt(Stop.PAUSED, f"at {pc:#x}")
 
 
 def _check_image(board: Board, image: Memory, option_area: range) -> None:
