@@ -12,7 +12,7 @@ from sign_update.areas.state import PHASES, State
 from sign_update.errors import SignUpdateError
 from support.host import holds, install, product, refusal
 
-TWO = struct.pack("<I", 2)
+TWO, THREE = struct.pack("<I", 2), struct.pack("<I", 3)
 HEADER_SIZE = 160
 
 
@@ -58,12 +58,12 @@ def test_a_torn_version_is_not_a_newer_one(updated, version):
 
 def test_a_newer_identity_is_refused_by_every_reader(device):
     device.upload(product().update("2.0.0").data)
-    device.write("identity", 4, TWO)
+    device.write("identity", 4, THREE)
 
     boot = device.boot()
     assert (boot.status, boot.key_reads) == ("identity-too-new", 0)
     assert device.check_update().status == "identity-too-new"
-    with pytest.raises(SignUpdateError, match="identity has version 2: use a newer"):
+    with pytest.raises(SignUpdateError, match="identity has version 3: use a newer"):
         Identity.decode(device.read("identity"))
 
 
