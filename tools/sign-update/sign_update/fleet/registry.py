@@ -141,6 +141,15 @@ class Registry:
             yield from map(self._device, rows)
             last = rows[-1][0]
 
+    def names(self) -> Iterator[tuple[bytes, str, str, bool]]:
+        """Every device's kid, serial number and group, and whether it is retired. Reads no key."""
+        columns = "id, kid, serial, group_name, retired IS NOT NULL"
+        query = f"SELECT {columns} FROM devices WHERE id > ? ORDER BY id LIMIT {_PAGE}"
+        last = -1
+        while rows := self._db.execute(query, [last]).fetchall():
+            yield from (row[1:] for row in rows)
+            last = rows[-1][0]
+
     def groups(self) -> list[tuple[str, int, int]]:
         """Each group's name, and its numbers of active and of retired devices."""
         return self._db.execute(

@@ -72,14 +72,14 @@ class Audience:
     def name_from(self, registry: Registry, groups: Sequence[str]) -> None:
         """Look every device up. `groups`, if any, are those that `left_out` counts."""
         with counter("Reading the registry") as show:
-            for done, enrolled in enumerate(registry.devices(status="all")):
+            for done, (kid, serial, group, retired) in enumerate(registry.names()):
                 show(done)
-                device = self.numbers.get(enrolled.key.kid)
+                device = self.numbers.get(kid)
                 if device is not None:
-                    self.serials[device] = enrolled.serial
-                    self.groups[device] = sys.intern(enrolled.group)
-                    self.retired[device] = enrolled.retired is not None
-                elif not enrolled.retired and (not groups or enrolled.group in groups):
+                    self.serials[device] = serial
+                    self.groups[device] = sys.intern(group)
+                    self.retired[device] = retired
+                elif not retired and (not groups or group in groups):
                     self.left_out += 1
         if not any(self.serials):
             raise SignUpdateError(f"{registry.path} has none of the release's devices")

@@ -73,11 +73,15 @@ class Evidence:
         self._version = version
         self._proofs = {state: _Sightings(count, earliest_detail=True) for state in _RANKED[:3]}
         self._claims = {state: _Sightings(count, earliest_detail=False) for state in _RANKED}
-        self._heard = _Sightings(count, earliest_detail=False)
+        self._heard = array("I", [0]) * count
+        self._running = [""] * count
 
     def add(self, device: int, time: int, news: News, *, proved: bool) -> None:
         """`proved`: its receipt is the one for this device, this release and this action."""
-        self._heard.note(device, time, news.running)
+        heard = self._heard[device]
+        if time > heard or (time == heard and news.running < self._running[device]):
+            self._heard[device] = time
+            self._running[device] = sys.intern(news.running)
         if proved:
             self._proofs[STATE_OF_ACTION[news.action]].note(device, time, news.error)
         elif state := self._claim(news):
@@ -95,11 +99,11 @@ class Evidence:
 
     def last_heard(self, device: int) -> tuple[int, str]:
         """When, or 0, and the version that it then claimed to run."""
-        return self._heard.last[device], self._heard.detail[device]
+        return self._heard[device], self._running[device]
 
     def verdict(self, device: int, *, can_prove: bool) -> Verdict:
         """`can_prove`: the release has receipts for this device."""
-        if not self._heard.last[device]:
+        if not self._heard[device]:
             return Verdict(State.WAITING, False, None, [])
         claims = {
             state: time for state, seen in self._claims.items() if (time := seen.last[device])
