@@ -119,6 +119,13 @@ static ets_status begin_all(ets_set *set, set_install *install)
         return ETS_ERR_OTHER_IMAGE;
     }
     ETS_TRY(ets_set_check(set, install->members, &install->culprit, install->versions));
+    for (uint32_t image = 0; image < ETS_IMAGES; image++) {
+        /* A journal's weak record must not fade after another member's swap has begun. */
+        if (ets_has(set->installing, image)) {
+            ETS_TRY(ets_set_load(set, image));
+            ETS_TRY(ets_job_advance(job, 0));
+        }
+    }
     if (requested == 0) {
         return ETS_OK;
     }

@@ -41,6 +41,14 @@ def test_a_file_loads_however_it_was_saved(tmp_path, encoding, newline):
     assert board.areas == load_board("nrf52840dk").areas
 
 
+def test_a_board_with_its_own_lock_inherits_nothing_that_rests_on_ours(tmp_path):
+    board = load(tmp_path, 'like = "nrf52840dk-compact"')
+    assert board.locks_state and board.mailbox
+    (tmp_path / "lock.c").touch()
+    board = load(tmp_path, 'like = "nrf52840dk-compact"')
+    assert not board.locks_state and not board.mailbox
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -1,9 +1,14 @@
 """Corners of adding and revoking anchors, on the real core."""
 
-from etslab.host_device import KIB, Flash
+from dataclasses import replace
+
+import pytest
+
+from etslab.host_bootloader import bootloader
+from etslab.host_device import BOOTLOADER, KIB, Flash
 from etslab.product import KeyedProduct
 from sign_update.keys import generate_key
-from support.host import install
+from support.host import boot_with_a_weak_end, install
 
 ROOMY = Flash(bank=20 * KIB)
 
@@ -13,10 +18,7 @@ def test_a_weak_first_record_of_a_bank_loses_no_anchor(make_device):
     device = make_device(ROOMY, of=product)
     install(device, product.seal(product.draft("1.1.0", by=[1], revoke=[0], add=[key.public])))
     device.confirm()
-    start = device.snapshot()
-    operations = device.boot().operations
-    device.restore(start)
-    assert device.boot(cut_at=operations, fade=True).status == "power-cut"
+    boot_with_a_weak_end(device)
     device.upload(b"no package")
     device.boot()  # records its refusal in that bank
     device.boot()
@@ -46,3 +48,31 @@ def test_a_revert_erases_the_receipt_of_a_confirmation(make_device):
     assert device.boot().version == "1.0.0+0"
     assert not device.holds(token[:8], "state")
     assert not device.holds(token[8:], "state")
+
+
+@pytest.mark.parametrize("revoking", [True, False], ids=["as documented", "control"])
+@pytest.mark.parametrize("trick", ["co-signs", "adds it first"])
+def test_a_thief_does_not_become_the_root_when_the_algorithm_changes(make_device, trick, revoking):
+    product, stolen, root = KeyedProduct.make("ml-dsa-44", "ml-dsa-44", format=2), 0, 1
+    falcon, thiefs = generate_key("falcon-512"), generate_key("falcon-512")
+    flash = Flash(bank=16 * KIB, bootloader=4 * KIB)
+    device = make_device(flash, of=product, target="host")
+
+    def installs(version, **options):
+        device.upload(product.seal(product.draft(version, **options)).data, permanent=True)
+        device.power_on()
+        return device.outcome(options.get("target", 0))[2] == "ok"
+
+    if trick == "adds it first":
+        assert installs("1.0.1", by=[stolen], add=[falcon.public])
+    signers = [stolen, root] if trick == "co-signs" else [root]
+    assert installs("1.1.0", by=signers, add=[falcon.public], revoke=[stolen] * revoking)
+    installs("1.1.1", by=[stolen], add=[thiefs.public])
+    assert installs("1.2.0", by=[falcon])
+
+    so_far = device.snapshot()
+    device = make_device(flash, of=product, target="host", options={"signature": "falcon-512"})
+    device.restore(so_far)
+    body = bootloader(replace(device.build, signatures=(falcon.algorithm,)), "9.0.0")
+    roots = [installs("9.0.0", by=[key], target=BOOTLOADER, body=body) for key in (falcon, thiefs)]
+    assert roots == [revoking, not revoking]

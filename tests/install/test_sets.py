@@ -6,15 +6,16 @@ from dataclasses import replace
 import pytest
 
 from etslab.host_bootloader import bootloader
-from etslab.host_device import BOOTLOADER
+from etslab.host_device import BOOTLOADER, KIB, Flash
 from etslab.product import KeyedProduct, edited, firmware
 from sign_update.layout import area_name
 from sign_update.package.payload import Patch
-from support.host import EVERYTHING
+from support.host import EVERYTHING, after_each_cut, boot_with_a_weak_end
 
 IMAGES = range(3)
 ABSENT = "no-package"
 EVERYDAY, ROOT = 0, 1
+INSTALLING = 2
 
 
 @functools.cache
@@ -295,3 +296,35 @@ def test_other_images_wait_for_a_bootloader(device):
     log = boot(device).log
     assert log.index("installed 2.0.0+0 (bootloader)") < log.index("verified 2.0.0+0 (image 1)")
     assert versions(device) == ["1", "2", ABSENT]
+
+
+@pytest.fixture
+def dual(make_device):
+    other = draft(1, "1.0.0").package()
+    return make_device(Flash(bank=8 * KIB, images=2), of=product(), others=[other], target="host")
+
+
+def test_a_members_weak_journal_leaves_no_brick_and_no_mixed_set(dual):
+    offer(dual, release(0, needs={1: "2"}), release(1, needs={0: "2"}))
+    start, first = dual.snapshot(), 0
+    while dual.stored_state(1).numbers[0] != INSTALLING:
+        first += 1
+        dual.restore(start)
+        dual.boot(cut_at=first, fade=True)
+    for cut in after_each_cut(dual, boots=4):
+        assert (dual.image(0), dual.image(1)) == ("1.0.0+0", "1.0.0+0"), cut
+
+
+def test_a_reverts_weak_last_record_leaves_another_image_its_state(dual):
+    offer(dual, release(1))
+    dual.boot()
+    boot_with_a_weak_end(dual)
+    offer(dual, release(1, "3.0.0"))
+    for cut in after_each_cut(dual):
+        assert dual.stored_state(1).status == "ok", cut
+
+
+def test_another_images_lost_state_is_no_trial(dual):
+    dual.erase("state1")
+    assert "postponed: bad-state" in boot(dual).log
+    assert not dual.on_trial()

@@ -9,6 +9,7 @@ import pytest
 from etslab.host_bootloader import bootloader
 from etslab.host_device import BOOTLOADER, Flash
 from etslab.product import edited, firmware, with_patches
+from sign_update.factory.provisioning import area_contents
 from sign_update.fleet.release import FleetRelease
 from sign_update.fleet.signing import write_release
 from sign_update.fleet.site import publish, read_index
@@ -259,3 +260,14 @@ def test_a_build_for_one_image_calls_none_of_this(device, make_device):
         return b"ets_poll_every_target" in subprocess.check_output(["nm", code])
 
     assert (calls_it(device), calls_it(make_device())) == (True, False)
+
+
+def test_a_device_that_was_made_without_a_stage_0_passes_over_a_bootloader(device, offer, product):
+    without = replace(device.build, replaceable=None, mailbox=None)
+    contents = area_contents(without, product.identity, product.factory(), product.device_key)
+    device.erase("state")
+    device.write("state", 0, contents["state"])
+    offer(loader(product, device, "3.0.0"))
+    offer(app(product))
+    poll = device.poll()
+    assert (poll.result, poll.target) == ("ready", 0)

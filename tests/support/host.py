@@ -59,3 +59,21 @@ def refusal(device, data, permanent=False):
     assert error not in ("ok", "unknown")
     assert device.read("primary") == before
     return error
+
+
+def boot_with_a_weak_end(device):
+    """The boot's last write reads as whole for one more boot, and as torn after it."""
+    start = device.snapshot()
+    operations = device.boot().operations
+    device.restore(start)
+    assert device.boot(cut_at=operations, fade=True).status == "power-cut"
+
+
+def after_each_cut(device, boots=3):
+    """Cuts the next boot at each operation in turn, and lets the device recover."""
+    start = device.snapshot()
+    for cut in range(1, device.boot().operations + 1):
+        device.restore(start)
+        device.boot(cut_at=cut)
+        assert [device.boot().status for _ in range(boots)][-1] == "ok", cut
+        yield cut

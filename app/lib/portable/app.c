@@ -62,7 +62,8 @@ ets_status ets_bootloader_version(ets_version *version)
 
     ETS_TRY(read_state(&state, ETS_TARGET_BOOTLOADER));
     *version = state.notes[ETS_NOTE_BOOTLOADER].bootloader.version;
-    return ETS_OK;
+    /* A device that was provisioned without a stage 0 has no such note. */
+    return state.notes[ETS_NOTE_BOOTLOADER].number != 0 ? ETS_OK : ETS_ERR_TARGET;
 }
 
 bool ets_last_receipt_of(uint32_t target, ets_receipt *receipt)
@@ -86,12 +87,15 @@ bool ets_last_receipt_of(uint32_t target, ets_receipt *receipt)
     return note->number != 0 && note->number == (uint32_t)noted;
 }
 
-/* If the state cannot be read it says yes, so that the caller leaves the backup alone. */
+/* If the state cannot be read it says yes, so that the caller leaves the backup alone. But the
+ * application does run beside another image whose state is lost for good, and that is no trial. */
 static bool may_be_on_trial(uint32_t image)
 {
     ets_state state;
+    const ets_status status = read_state(&state, image);
 
-    return read_state(&state, image) != ETS_OK || state.last.phase == ETS_PHASE_TRIAL;
+    return status == ETS_OK ? state.last.phase == ETS_PHASE_TRIAL
+                            : ETS_IMAGES == 1 || image == 0 || ets_transient(status);
 }
 
 /* The image whose trailer confirms the set that is on trial. The application, if none is. */

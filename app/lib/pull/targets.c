@@ -76,6 +76,10 @@ __attribute__((noinline)) static bool make_agenda(ets_poll *poll, agenda *plan)
     }
     for (uint32_t place = ETS_PULL_TARGETS; place-- > 0;) {
         ets_index_entry chosen;
+        ets_version bootloader;
+        if (place == BOOTLOADER_PLACE && ets_bootloader_version(&bootloader) != ETS_OK) {
+            continue; /* this device's cannot be replaced */
+        }
         poll->report.version = (ets_version){0};
         poll->target = (uint8_t)target_at(place);
         if (ets_poll_choose(poll, &index, target_at(place), &chosen)) {

@@ -59,6 +59,9 @@ def _settings(path: Path) -> tuple[list[Path], Any]:
         raise ValueError(f"like must be one of {', '.join(board_names())}, not {like!r}")
     folders, base = _settings(_boards_folder() / like / "board.toml")
     base.pop("description", None)
+    if (folder / "lock.c").exists():  # these two rest on the lock.c that it replaces
+        base.pop("locks_state", None)
+        base["areas"]["bootloader"].pop("stage0", None)
     return [folder, *folders], base | top
 
 
