@@ -93,6 +93,23 @@ static census census_of(const ets_state *state, ets_anchor_set anchors)
     return found;
 }
 
+static bool meets_policy(const census *signers, const ets_identity *identity)
+{
+    return signers->count >= identity->threshold && signers->highest != NOBODY &&
+           (!identity->needs_classical || signers->classical);
+}
+
+ets_anchor_set ets_signers_left(const ets_state *state, ets_anchor_set signers,
+                                ets_anchor_set revokes)
+{
+    if (ETS_IMAGES == 1) { /* the gate has judged the only image with its own revocations */
+        return signers;
+    }
+    const census left = census_of(state, signers & ~revokes);
+
+    return meets_policy(&left, ets_port_identity()) ? signers & ~revokes : 0;
+}
+
 static ets_status check_signers(const ets_state *state, ets_standing *standing)
 {
     const ets_identity *identity = ets_port_identity();
@@ -106,8 +123,7 @@ static ets_status check_signers(const ets_state *state, ets_standing *standing)
             return ETS_ERR_REVOCATION;
         }
     }
-    if (signers.count < identity->threshold || signers.highest == NOBODY ||
-        (identity->needs_classical && !signers.classical)) {
+    if (!meets_policy(&signers, identity)) {
         return ETS_ERR_POLICY;
     }
     standing->authority = signers.highest;

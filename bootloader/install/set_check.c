@@ -1,5 +1,6 @@
 /* A set's gate: each package, and the dependencies among the images as they will be. */
 #include "gate/needs.h"
+#include "gate/signers.h"
 #include "install/admit.h"
 #include "install/primary.h"
 #include "install/set.h"
@@ -58,7 +59,7 @@ ets_status ets_set_check(ets_set *set, ets_image_set members, uint32_t *culprit,
         if (image == 0 && member) {
             revokes = set->job->update.findings.standing.revokes;
         }
-        images[image].signers &= ~revokes;
+        images[image].signers = ets_signers_left(&set->job->state, images[image].signers, revokes);
     }
     ETS_TRY(first_error);
     return ets_check_needs(images, members, culprit);

@@ -1,5 +1,6 @@
 /* Whether a set's dependencies will hold, before it is requested. */
 #include "gate/needs.h"
+#include "gate/signers.h"
 #include "store/flash.h"
 #include "target.h"
 
@@ -26,7 +27,7 @@ static ets_status foresee(ets_future_image *future, uint32_t image, bool member,
     if (image == 0 && member) {
         *revokes = found->standing.revokes;
     }
-    *future = (ets_future_image){found->standing.signers & ~*revokes, found->fields.header.version,
+    *future = (ets_future_image){ets_signers_left(&state.own, found->standing.signers, *revokes), found->fields.header.version,
                                  found->fields.needs};
     return ETS_OK;
 }
