@@ -29,7 +29,7 @@ ETS_MUST_CHECK ets_status ets_tally_signature(void *tally, const ets_signature *
 ETS_MUST_CHECK ets_status ets_tally_judge(const ets_tally *tally, const ets_package *package,
                                           ets_standing *standing);
 
-/* Those of an image's `signers` that outlive `revokes`, or none if they would not meet the policy. */
+/* Those of `signers` that outlive `revokes`, or none if they would not meet the policy. */
 ets_anchor_set ets_signers_left(const ets_state *state, ets_anchor_set signers,
                                 ets_anchor_set revokes);
 

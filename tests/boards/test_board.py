@@ -43,10 +43,12 @@ def test_a_file_loads_however_it_was_saved(tmp_path, encoding, newline):
 
 def test_a_board_with_its_own_lock_inherits_nothing_that_rests_on_ours(tmp_path):
     board = load(tmp_path, 'like = "nrf52840dk-compact"')
-    assert board.locks_state and board.mailbox
+    assert board.locks_state
+    assert board.mailbox
     (tmp_path / "lock.c").touch()
     board = load(tmp_path, 'like = "nrf52840dk-compact"')
-    assert not board.locks_state and not board.mailbox
+    assert not board.locks_state
+    assert not board.mailbox
 
 
 @pytest.mark.parametrize(

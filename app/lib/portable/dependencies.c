@@ -27,8 +27,8 @@ static ets_status foresee(ets_future_image *future, uint32_t image, bool member,
     if (image == 0 && member) {
         *revokes = found->standing.revokes;
     }
-    *future = (ets_future_image){ets_signers_left(&state.own, found->standing.signers, *revokes), found->fields.header.version,
-                                 found->fields.needs};
+    *future = (ets_future_image){ets_signers_left(&state.own, found->standing.signers, *revokes),
+                                 found->fields.header.version, found->fields.needs};
     return ETS_OK;
 }
 

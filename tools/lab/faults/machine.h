@@ -39,7 +39,7 @@ enum {
     CONSOLE_SIZE,
     WATCHDOG_RUNS,
     LATE_SEED, /* is added to ENTROPY_SEED once a boot has read the key */
-    VOLATILE, /* from here to CONSOLE, a reset clears the cells */
+    VOLATILE,  /* from here to CONSOLE, a reset clears the cells */
     ENTROPY_DRAWN = VOLATILE,
     KEY_USED,
     GENERATING,
@@ -68,7 +68,7 @@ typedef enum {
     CUT,       /* at `machine.cut_at` */
     /* After these, the run can go on. */
     KEY_READ,
-    ERASED, /* a sector that had been written, and `machine.erased` has what it held */
+    ERASED,    /* a sector that had been written, and `machine.erased` has what it held */
     REWRITTEN, /* a word of `machine.outside`, and `machine.erased` has both of its values */
 } stop;
 
@@ -92,7 +92,7 @@ typedef struct {
     uint32_t cut_at; /* erasing the sector at this address ends the run */
     uint32_t erased_at;
     span code, key, primary;
-    span outside; /* where an outsider sees each write */
+    span outside;                /* where an outsider sees each write */
     void (*decode)(uint32_t pc); /* fills in the operation at `pc` */
     operation *operations;       /* one for each halfword of `code` */
     struct calls *calls;
