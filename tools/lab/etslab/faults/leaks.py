@@ -184,7 +184,8 @@ class Secrets:
         """For a sector of the secondary slot."""
         sector = np.frombuffer(data, np.uint64)
         odd = self._odd(sector, own)
-        moved, other_text, staged = [], False, set()
+        moved, other_text = [], False
+        staged: set[tuple[int, int]] = set()
         bare = odd.copy()
         for each in own:
             place = np.arange(len(sector)) + (address - each.address) // 8
