@@ -52,16 +52,20 @@ ets_status ets_tally_signature(void *tally, const ets_signature *signature)
     if (place == NOBODY || !can_verify(&anchor)) {
         return ETS_OK;
     }
-    if (signature->alg != anchor.key.alg) {
-        return ETS_ERR_SIGNATURE;
-    }
-    if (!ETS_QUICK_BOOT || self->incoming || !vouched_for(self->state, signature, place)) {
+    ets_status status = signature->alg == anchor.key.alg ? ETS_OK : ETS_ERR_SIGNATURE;
+
+    if (status == ETS_OK &&
+        (!ETS_QUICK_BOOT || self->incoming || !vouched_for(self->state, signature, place))) {
         ets_port_feed_watchdog();
-        ETS_TRY(ets_signature_verify(&anchor.key, signature->message, signature->message_size,
-                                     signature->bytes, signature->size));
+        status = ets_signature_verify(&anchor.key, signature->message, signature->message_size,
+                                      signature->bytes, signature->size);
     }
-    self->verified |= 1U << place;
-    return ETS_OK;
+    if (status == ETS_OK) {
+        self->verified |= 1U << place;
+    }
+    /* An image may have been installed before this key was added, when anyone could append a
+     * signature in its name. */
+    return !self->incoming && ets_sponsor(self->state, place) != 0 ? ETS_OK : status;
 }
 
 /* Some live anchors, as the policy sees them. */

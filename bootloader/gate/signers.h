@@ -21,7 +21,7 @@ uint32_t ets_find_anchor(const ets_state *state, const uint8_t kid[ETS_KID_SIZE]
                          ets_live_anchor *anchor);
 
 /* An ets_signature_handler for an ets_tally. It skips unknown and revoked kids; a bad signature
- * from a live one is an error. */
+ * from a live one is an error, except from an added one in an installed image. */
 ETS_MUST_CHECK ets_status ets_tally_signature(void *tally, const ets_signature *signature);
 
 /* Applies the signature policy, and the rules on revocations, targets, the rollback floor and new

@@ -60,7 +60,7 @@ ets_status ets_check_payload(const ets_state *state, const ets_fields *fields,
         }
         return payload->has_base ? ETS_ERR_BASE : ETS_OK;
     }
-    return ets_state_fits(state, fields) ? ETS_OK : ETS_ERR_TOO_LARGE;
+    return ets_state_room(state, fields) >= 0 ? ETS_OK : ETS_ERR_TOO_LARGE;
 }
 
 ets_status ets_base_digest(uint8_t digest[ETS_SHA256_SIZE], ets_slots slots,

@@ -9,6 +9,8 @@
 #include "install/stage.h"
 #include "store/flash.h"
 
+#define ROOM_FOR_VOUCHERS 256 /* two notes, twice */
+
 static void vouch(ets_note *voucher, const ets_findings *findings)
 {
     memcpy(voucher->value, findings->manifest_digest, sizeof voucher->value);
@@ -21,11 +23,12 @@ ETS_NO_IPA static void start_notes(ets_note notes[ETS_NOTE_PLACES], const ets_jo
 {
     memset(notes, 0, ETS_NOTE_PLACES * sizeof *notes);
     notes[ETS_NOTE_STAGED] = *staged;
-    if (ETS_QUICK_BOOT) {
+    if (ETS_QUICK_BOOT &&
+        ets_state_room(&job->state, &job->update.findings.fields) >= ROOM_FOR_VOUCHERS) {
         vouch(&notes[ETS_NOTE_NEW_VOUCHER], &job->update.findings);
-    }
-    if (ETS_QUICK_BOOT && job->primary_status == ETS_OK) {
-        vouch(&notes[ETS_NOTE_OLD_VOUCHER], &job->primary.findings);
+        if (job->primary_status == ETS_OK) {
+            vouch(&notes[ETS_NOTE_OLD_VOUCHER], &job->primary.findings);
+        }
     }
 }
 

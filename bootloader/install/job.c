@@ -204,13 +204,14 @@ ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, et
 
 ets_status ets_job_refuse(ets_job *job, const ets_version *version, ets_status error)
 {
-    const ets_record record = {
-        .phase = ETS_PHASE_IDLE,
-        .action = ETS_ACTION_REFUSED,
-        .error = ets_error_number(error),
-        .version = *version,
-    };
+    /* It repeats the last record's marks and revocations, since that may be weak. */
+    ets_record record = job->state.last;
 
+    record.phase = ETS_PHASE_IDLE;
+    record.action = ETS_ACTION_REFUSED;
+    record.error = ets_error_number(error);
+    record.step = 0;
+    record.version = *version;
     ETS_TRY(record_outcome(job, &record, &job->state.history));
     return ets_trailer_clear_request(job->slots.secondary);
 }

@@ -109,6 +109,19 @@ static ets_status abandon(ets_set *set, const set_install *install, ets_status e
     return ets_set_end_trial(set, ETS_ERR_OTHER_IMAGE);
 }
 
+/* Writes these images' last records again. One that a cut left weak must not fade after another
+ * member has gone on. */
+static ets_status make_firm(ets_set *set, ets_image_set images)
+{
+    for (uint32_t image = 0; image < ETS_IMAGES; image++) {
+        if (ets_has(images, image)) {
+            ETS_TRY(ets_set_load(set, image));
+            ETS_TRY(ets_state_save_notes(&set->job->state));
+        }
+    }
+    return ETS_OK;
+}
+
 /* Opens every member's journal, which changes no primary slot. */
 static ets_status begin_all(ets_set *set, set_install *install)
 {
@@ -119,13 +132,7 @@ static ets_status begin_all(ets_set *set, set_install *install)
         return ETS_ERR_OTHER_IMAGE;
     }
     ETS_TRY(ets_set_check(set, install->members, &install->culprit, install->versions));
-    for (uint32_t image = 0; image < ETS_IMAGES; image++) {
-        /* A journal's weak record must not fade after another member's swap has begun. */
-        if (ets_has(set->installing, image)) {
-            ETS_TRY(ets_set_load(set, image));
-            ETS_TRY(ets_job_advance(job, 0));
-        }
-    }
+    ETS_TRY(make_firm(set, set->installing));
     if (requested == 0) {
         return ETS_OK;
     }
@@ -160,6 +167,7 @@ static ets_status install_set(ets_set *set, set_install *install)
     if (install->members != (set->installing | set->on_trial)) {
         return abandon(set, install, ETS_ERR_OTHER_IMAGE);
     }
+    ETS_TRY(make_firm(set, set->on_trial));
     for (uint32_t image = 0; image < ETS_IMAGES; image++) {
         if (ets_has(set->installing, image)) {
             ETS_TRY(ets_set_load(set, image));

@@ -124,8 +124,9 @@ ETS_MUST_CHECK ets_status ets_state_begin(ets_state *state, const ets_journal *j
                                           const uint8_t fingerprint[ETS_SHA256_SIZE],
                                           const ets_record *record);
 
-/* Has a bank room for a journal of this package? */
-bool ets_state_fits(const ets_state *state, const ets_fields *fields);
+/* The bytes that a bank has left beside a journal of this package, without vouchers. It is negative
+ * if the journal does not fit. */
+int32_t ets_state_room(const ets_state *state, const ets_fields *fields);
 
 /* The journal's copy, by offsets in the package: only the first 32 bytes and the TLVs can be read.
  * It follows the state from bank to bank. */

@@ -21,17 +21,18 @@ uint32_t ets_log_start(const ets_shape *shape)
     return ets_round_up(sizeof(ets_bank_header) + ets_copy_size(shape), sizeof(ets_record));
 }
 
-bool ets_state_fits(const ets_state *state, const ets_fields *fields)
+/* A bank's first record and all its notes must fit twice. Otherwise the next boot would erase the
+ * other bank while this one rests on one record, which may be weak. */
+int32_t ets_state_room(const ets_state *state, const ets_fields *fields)
 {
-    /* With room for one record only, every step would cost a bank's erase. */
-    uint32_t room = (ets_is_format_2(fields) || ETS_IMAGES > 1 ? 24 : 8) * sizeof(ets_record);
+    uint32_t log = (ets_is_format_2(fields) || ETS_IMAGES > 1 ? 26 : 8) * sizeof(ets_record);
 
     if (ETS_NOTES) {
         const ets_note_set lasting = ets_notes_present(state->notes) & ~(1U << ETS_NOTE_FAILURES);
 
-        room += ets_notes_size(lasting >> ETS_NOTE_PLACES) + ets_tail_size(state);
+        log += 2 * ets_notes_size(lasting >> ETS_NOTE_PLACES) + ets_tail_size(state);
     }
-    return ets_log_start(&fields->shape) + room <= ets_bank_size();
+    return (int32_t)(ets_bank_size() - log - ets_log_start(&fields->shape));
 }
 
 void ets_bank_history(ets_history *history, const ets_bank_header *header)

@@ -231,9 +231,8 @@ ets_status ets_state_append(ets_state *state, const ets_record *record)
 
 ets_status ets_state_save_notes(ets_state *state)
 {
-    ets_record record = state->last;
+    const ets_record record = state->last;
 
-    record.signers = record.revokes = 0; /* they have had their effect */
     return ets_state_append(state, &record);
 }
 

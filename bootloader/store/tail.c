@@ -95,6 +95,7 @@ void ets_anchors_follow_main(ets_state *state)
         if (known->holders[place] != places->holders[place]) {
             known->holders[place] = places->holders[place];
             known->number = 1;
+            state->last.signers &= (uint8_t) ~(1U << place); /* the next record may repeat it */
             ets_forget_place(state, place);
         }
     }

@@ -8,7 +8,7 @@ from etslab.host_bootloader import bootloader
 from etslab.host_device import BOOTLOADER, KIB, Flash
 from etslab.product import KeyedProduct
 from sign_update.keys import generate_key
-from support.host import boot_with_a_weak_end, install
+from support.host import boot_with_a_weak_end, install, with_signature
 
 ROOMY = Flash(bank=20 * KIB)
 
@@ -76,3 +76,24 @@ def test_a_thief_does_not_become_the_root_when_the_algorithm_changes(make_device
     body = bootloader(replace(device.build, signatures=(falcon.algorithm,)), "9.0.0")
     roots = [installs("9.0.0", by=[key], target=BOOTLOADER, body=body) for key in (falcon, thiefs)]
     assert roots == [revoking, not revoking]
+
+
+@pytest.mark.parametrize("wrong_algorithm", [False, True])
+def test_a_bad_signature_in_the_name_of_an_added_key_bricks_nothing(make_device, wrong_algorithm):
+    product = KeyedProduct.make("falcon-512", "falcon-512", format=2)
+    key = generate_key("falcon-512")
+    options = {"target": "host", "options": {"quick_boot": 1}}
+    device = make_device(Flash(bank=12 * KIB), of=product, **options)
+
+    def forged(draft):
+        algorithm = 1 if wrong_algorithm else key.public.algorithm.cose
+        return with_signature(product.seal(draft), algorithm, key.public.kid, b"x").data
+
+    device.upload(forged(product.draft("2.0.0", by=[1], revoke=[0], add=[key.public])))
+    device.boot()
+    device.confirm()
+    assert [device.boot().version for _ in range(2)] == ["2.0.0+0"] * 2
+
+    device.upload(forged(product.draft("3.0.0", by=[1])))
+    device.boot()
+    assert device.outcome()[2] == "bad-signature"

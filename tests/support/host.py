@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+from dataclasses import replace
 
 import pytest
 
 from etslab.host_device import KIB, Flash, HostDevice
 from etslab.product import KeyedProduct
+from sign_update.package.envelope import Signature
 
 EVERYTHING = Flash(bank=8 * KIB, images=3, bootloader=4 * KIB)
 """Tests of sets and of self-updates share its build."""
@@ -59,6 +61,12 @@ def refusal(device, data, permanent=False):
     assert error not in ("ok", "unknown")
     assert device.read("primary") == before
     return error
+
+
+def with_signature(package, algorithm, kid, value):
+    """Needs no key: the list of signatures is not signed."""
+    signatures = (*package.signatures, Signature(algorithm, kid, value))
+    return replace(package, envelope=replace(package.envelope, signatures=signatures))
 
 
 def boot_with_a_weak_end(device):

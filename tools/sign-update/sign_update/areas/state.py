@@ -71,7 +71,7 @@ class State:
         """The bytes of a bank that the added anchors and the lasting notes take from a journal."""
         lasting = [kind for kind in self.notes if kind >= NoteKind.ANCHORS]
         counted = len(lasting) - (NoteKind.FAILURES in lasting)
-        return self._note(NoteKind.ANCHORS).number + counted * NOTE_SIZE
+        return self._note(NoteKind.ANCHORS).number + 2 * counted * NOTE_SIZE
 
     def budget(self, allowed: int) -> Budget:
         counts = self._note(NoteKind.FAILURES).value

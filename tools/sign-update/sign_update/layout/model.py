@@ -12,7 +12,7 @@ MAX_IMAGES = 4
 IMAGE_AREAS = ("state", "primary", "secondary")
 """The areas that each image has for itself."""
 _BANK_OVERHEAD = 160 + 32  # Its header, and the package's.
-_SHORTEST_LOG = {1: 8 * 32, 2: 24 * 32}  # By the package's format.
+_SHORTEST_LOG = {1: 8 * 32, 2: 26 * 32}  # By the package's format.
 
 
 def area_name(area: str, image: int) -> str:

@@ -97,16 +97,21 @@ class Gate:
         for image in self.installed or ():
             if (number := image.manifest.target) not in signers:
                 with suppress(PackageError):  # An image that would not boot counts as absent.
-                    signers[number] = self._judge(image).signed
+                    signers[number] = self._judge(image, installed=True).signed
                     staying.append(image)
         revoking = tallies.get(APPLICATION, Tally()).revoking
-        disowned = [number for number, signed in signers.items() if signed and signed <= revoking]
+        disowned = [
+            number
+            for number, signed in signers.items()
+            if (roster := self.roster)
+            and roster.policy.shortfall([roster.live[place] for place in signed - revoking])
+        ]
         check_dependencies(members, staying, disowned)
 
-    def _judge(self, package: Package) -> Tally:
+    def _judge(self, package: Package, installed: bool = False) -> Tally:
         """The signatures, the target and the floor."""
         manifest, roster = package.manifest, self.roster
-        tally = roster.judge(package.envelope) if roster else Tally()
+        tally = roster.judge(package.envelope, installed) if roster else Tally()
         if roster and manifest.target == BOOTLOADER and BOOTLOADER in self.targets:
             roster.require_root(tally.signed)
         self.check_sequence(manifest.sequence, tally.revoking, manifest.target)

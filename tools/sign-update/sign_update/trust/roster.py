@@ -90,9 +90,9 @@ class Roster:
         """The lowest sequence number allowed to a release that revokes those anchors."""
         return max((self.history.marks[i] for i in self.live if i not in revoking), default=0)
 
-    def judge(self, envelope: Envelope) -> Tally:
+    def judge(self, envelope: Envelope, installed: bool = False) -> Tally:
         """Verify the signatures and apply the policy."""
-        verified = self._verify(envelope)
+        verified = self._verify(envelope, installed)
         if not verified:
             raise PackageError("untrusted-signer", self._why_none_counts(envelope))
         return self.tally(verified, self.places(envelope.manifest.revoked))
@@ -173,18 +173,20 @@ class Roster:
     def _verifies(self, algorithm: Algorithm) -> bool:
         return self.algorithms is None or algorithm in self.algorithms
 
-    def _verify(self, envelope: Envelope) -> frozenset[int]:
+    def _verify(self, envelope: Envelope, installed: bool) -> frozenset[int]:
         places = {key.kid: place for place, key in self.usable.items()}
-        ours = [signature for signature in envelope.signatures if signature.kid in places]
-        for signature in ours:
-            key = self.live[places[signature.kid]]
+        verified = set()
+        for signature in envelope.signatures:
+            if (place := places.get(signature.kid)) is None:
+                continue
+            key = self.live[place]
             message = envelope.message(key.algorithm.cose, key.kid)
-            if signature.algorithm != key.algorithm.cose or not key.verify(
-                message, signature.value
-            ):
+            if signature.algorithm == key.algorithm.cose and key.verify(message, signature.value):
+                verified.add(place)
+            elif not (installed and place in self.sponsors):  # It may be older than the key.
                 fault = "has not been attached yet" if signature.pending else "is not valid"
                 raise PackageError("bad-signature", f"the signature of {key.source} {fault}")
-        return frozenset(places[signature.kid] for signature in ours)
+        return frozenset(verified)
 
     def _why_none_counts(self, envelope: Envelope) -> str:
         kids = [signature.kid for signature in envelope.signatures]
