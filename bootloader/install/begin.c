@@ -72,8 +72,8 @@ ets_status ets_begin(ets_job *job, bool permanent, ets_version *claim)
         ETS_RECHECK(job->update.findings.fields.target, ets_state_image(&job->state));
     }
     /* The other bank is about to be erased, so this one must not rest on one weak record. The
-     * budget's records see to that, where there are any. */
-    if (ETS_BUDGET == 0 || ets_state_image(&job->state) != 0) {
+     * budget's records see to that, or for another image the set's. */
+    if (ETS_BUDGET == 0) {
         ETS_TRY(ets_state_save_notes(&job->state));
     }
     if (ETS_NOTES) {

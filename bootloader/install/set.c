@@ -109,19 +109,6 @@ static ets_status abandon(ets_set *set, const set_install *install, ets_status e
     return ets_set_end_trial(set, ETS_ERR_OTHER_IMAGE);
 }
 
-/* Writes these images' last records again. One that a cut left weak must not fade after another
- * member has gone on. */
-static ets_status make_firm(ets_set *set, ets_image_set images)
-{
-    for (uint32_t image = 0; image < ETS_IMAGES; image++) {
-        if (ets_has(images, image)) {
-            ETS_TRY(ets_set_load(set, image));
-            ETS_TRY(ets_state_save_notes(&set->job->state));
-        }
-    }
-    return ETS_OK;
-}
-
 /* Opens every member's journal, which changes no primary slot. */
 static ets_status begin_all(ets_set *set, set_install *install)
 {
@@ -132,7 +119,6 @@ static ets_status begin_all(ets_set *set, set_install *install)
         return ETS_ERR_OTHER_IMAGE;
     }
     ETS_TRY(ets_set_check(set, install->members, &install->culprit, install->versions));
-    ETS_TRY(make_firm(set, set->installing));
     if (requested == 0) {
         return ETS_OK;
     }
@@ -167,7 +153,6 @@ static ets_status install_set(ets_set *set, set_install *install)
     if (install->members != (set->installing | set->on_trial)) {
         return abandon(set, install, ETS_ERR_OTHER_IMAGE);
     }
-    ETS_TRY(make_firm(set, set->on_trial));
     for (uint32_t image = 0; image < ETS_IMAGES; image++) {
         if (ets_has(set->installing, image)) {
             ETS_TRY(ets_set_load(set, image));
@@ -194,12 +179,26 @@ __attribute__((noinline)) static bool bootloader_is_requested(ets_set *set)
     return ets_is_bootloader(&set->job->update.findings.fields);
 }
 
+/* Writes each image's last record again, and leaves the job on the application. A record that a cut
+ * left weak must not fade after the work on another image has relied on it. */
+static ets_status make_firm(ets_set *set)
+{
+    for (uint32_t image = ETS_IMAGES; image-- > 0;) {
+        ETS_TRY(ets_set_load(set, image));
+        ETS_TRY(ets_state_save_notes(&set->job->state));
+    }
+    return ETS_OK;
+}
+
 static ets_status work(ets_set *set)
 {
     ets_job *job = set->job;
     set_install install = {.culprit = NOBODY};
 
     ETS_TRY(ets_set_survey(set));
+    if ((set->installing | set->on_trial | set->reverting | set->requested) != 0) {
+        ETS_TRY(make_firm(set));
+    }
     if (set->installing != 0) {
         install.members = set->note & ALL_IMAGES;
         install.permanent = (set->note & ETS_SET_IS_PERMANENT) != 0;

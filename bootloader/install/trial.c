@@ -68,7 +68,6 @@ static ets_status discard(ets_job *job, ets_status why)
 {
     const uint32_t last = ets_last_sector(job->slots.primary);
 
-    ETS_TRY(ets_state_save_notes(&job->state)); /* the trial's record may be weak */
     job->primary_status = ETS_ERR_NO_PACKAGE;
     ETS_TRY(ets_flash_erase(job->slots.primary, 0, 1));
     ETS_TRY(ets_flash_erase(job->slots.primary, last, last + 1));

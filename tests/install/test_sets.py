@@ -333,7 +333,6 @@ def test_another_images_lost_state_is_no_trial(dual):
 def test_an_image_that_a_set_leaves_with_too_few_signers_meets_no_dependency(make_device):
     keyed = KeyedProduct.make(*["falcon-512"] * 4, threshold=2, format=2)
     app, other = (keyed.draft("1.0.0", by=[0, 1], target=target).package() for target in (0, 1))
-    flash = Flash(bank=8 * KIB, images=2)
-    device = make_device(flash, of=keyed, image=app, others=[other], target="host")
+    device = make_device(EVERYTHING, of=keyed, image=app, others=[other])
     revoking = keyed.draft("2.0.0", by=[2, 3], revoke=[0], needs={1: "1"})
     assert refusals(device, keyed.seal(revoking)) == {0: "unmet-dependency"}

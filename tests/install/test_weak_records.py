@@ -11,7 +11,7 @@ from sign_update.trust.signing import cosign
 from support.host import after_each_cut, boot_with_a_weak_end, with_signature
 
 TWO = Flash(bank=8 * KIB, images=2)
-TRIAL = 3
+IDLE, INSTALLING, TRIAL, REVERTING = 1, 2, 3, 4
 
 
 @functools.cache
@@ -133,7 +133,75 @@ def test_discarding_a_first_image_loses_no_state(make_device):
 def test_a_members_weak_trial_record_bricks_nothing(dual, spoiled):
     dual.upload(release(0).data, permanent=not spoiled)
     dual.upload(release(1).data, target=1)
-    assert any(dual.stored_state(0).numbers[0] == TRIAL for _ in weak_starts(dual))
+    cut_on_reaching(dual, (TRIAL, INSTALLING), fade=True)
     if spoiled:
         dual.write("secondary1", dual.build.update_offset + 600, b"spoiled")
     assert list(after_each_cut(dual, boots=4))
+
+
+def phases(device):
+    return tuple(device.stored_state(n).numbers[0] for n in (0, 1))
+
+
+def cut_on_reaching(device, wanted, **troubles):
+    """Cuts the next boot at the first operation after which the phases are these."""
+    start = device.snapshot()
+    for cut in range(1, device.boot().operations + 1):
+        device.restore(start)
+        device.boot(cut_at=cut, **troubles)
+        if phases(device) == wanted:
+            return
+    raise AssertionError(f"never {wanted}")
+
+
+def bricking_cuts(device, most):
+    start, bricked = device.snapshot(), []
+    for cut in range(1, most + 1):
+        device.restore(start)
+        device.boot(cut_at=cut)
+        if (status := [device.boot().status for _ in range(5)][-1]) != "ok":
+            bricked.append((cut, status, phases(device)))
+    return bricked
+
+
+def test_a_weak_reverting_record_of_member_0(dual):
+    dual.upload(release(0).data)
+    dual.upload(release(1).data, target=1)
+    cut_on_reaching(dual, (INSTALLING, INSTALLING))
+    dual.write("secondary", dual.build.update_offset + 600, b"spoiled")
+    cut_on_reaching(dual, (REVERTING, INSTALLING), fade=True)
+    assert bricking_cuts(dual, 25) == []
+
+
+def test_a_weak_refusal_of_a_spoiled_first_image(make_device):
+    dual = make_device(TWO, of=product(), target="host")
+    dual.upload(release(0).data)
+    dual.upload(release(1).data, target=1)
+    cut_on_reaching(dual, (TRIAL, INSTALLING))
+    dual.write("secondary1", dual.build.update_offset + 600, b"spoiled")
+    cut_on_reaching(dual, (TRIAL, IDLE), fade=True)
+    assert bricking_cuts(dual, 12) == []
+
+
+def test_a_weak_permanent_install_of_another_image(dual):
+    dual.upload(release(1).data, target=1, permanent=True)
+    boot_with_a_weak_end(dual)
+    dual.upload(release(0).data)
+    weak = dual.snapshot()
+    operations = dual.boot().operations
+    dual.restore(weak)
+    dual.boot(cut_at=operations - 8)
+    assert ([dual.boot().status for _ in range(6)][-1], phases(dual)) == ("ok", (IDLE, IDLE))
+
+
+@pytest.mark.parametrize("weak", [False, True])
+def test_a_weak_confirmation_is_not_reverted_with_a_later_image(dual, weak):
+    dual.upload(release(0).data)
+    dual.upload(release(1).data, target=1)
+    dual.boot()
+    dual.confirm()
+    dual.upload(release(0, "3.0.0").data)
+    cut_on_reaching(dual, (TRIAL, IDLE), fade=weak)
+    for _ in range(4):
+        dual.boot()
+    assert (dual.image(0), dual.image(1)) == ("2.0.0+0", "2.0.0+0"), dual.outcome(1)
