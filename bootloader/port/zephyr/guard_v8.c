@@ -6,6 +6,7 @@
 #include "cortex_m.h"
 #include "ets/port.h"
 #include "map.h"
+#include "store/flash.h"
 
 #define MPU_RLAR 0xe000eda0
 #define MPU_MAIR0 0xe000edc0
@@ -89,7 +90,7 @@ void ets_mpu_open_flash(void)
 
 void ets_port_allow_write(ets_area area, uint32_t offset, size_t size)
 {
-    const uint32_t first = ets_port_geometry()->area[area].address + offset;
+    const uint32_t first = ets_extent_of(area)->address + offset;
     uint32_t start = first & ~(GRAIN - 1);
     uint32_t end = (first + size + GRAIN - 1) & ~(GRAIN - 1);
 
