@@ -75,6 +75,7 @@ def test_a_bad_layout_fails_with_its_reason(changes, reason):
     [
         ({"BOOTLOADER_SIZE": 108 * KIB}, "boot_partition to reach"),
         ({"SECONDARY_IS_INTERNAL": 0}, "stage 0 needs the secondary slot"),
+        ({"SECONDARY_SIZE": 324 * KIB}, "three times boot_partition"),
         ({"SECONDARY1_IS_INTERNAL": 0}, "must be in the internal flash"),
         ({"STATE1_SIZE": 16 * KIB}, "the same size"),
         ({"PRIMARY1_SIZE": 127 * KIB}, "on a sector boundary"),

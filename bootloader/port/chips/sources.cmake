@@ -53,11 +53,23 @@ function(etsboot_name_option_bytes)
     "This chip cannot keep the application from writing the state. ${see_locks}")
 endfunction()
 
+# A copy of an earlier lock.c leaves the mailbox and the second state area writable, and fails its own
+# check under a stage 0. No trial would find that: a bootloader is kept before it locks the mailbox.
+function(etsboot_require_our_acl file)
+  file(STRINGS "${file}" ours REGEX "^#include \"port/chips/nrf52/lock\\.c\"")
+  if(NOT ours)
+    message(FATAL_ERROR "etsboot: a stage 0 or a second image needs etsboot's own lock. Replace "
+      "${file} with ${ETS_ROOT}/boards/nrf52840dk/lock.c.")
+  endif()
+endfunction()
+
 function(etsboot_choose_lock)
   if(CONFIG_ETSBOOT_BOARD_FOLDER AND EXISTS "${CONFIG_ETSBOOT_BOARD_FOLDER}/lock.c")
     zephyr_library_sources("${CONFIG_ETSBOOT_BOARD_FOLDER}/lock.c")
-    if(CONFIG_ETSBOOT_CHIP_NRF52 AND CONFIG_ETSBOOT_CHIP_HAS_LOCK AND CONFIG_ETSBOOT_IMAGES GREATER 1)
-      zephyr_library_sources("${chips}/lock_rules.c") # the ACL has one region for both states
+    if(CONFIG_ETSBOOT_CHIP_NRF52 AND CONFIG_ETSBOOT_CHIP_HAS_LOCK
+        AND (CONFIG_ETSBOOT_SELF_UPDATE OR CONFIG_ETSBOOT_IMAGES GREATER 1))
+      etsboot_require_our_acl("${CONFIG_ETSBOOT_BOARD_FOLDER}/lock.c")
+      zephyr_library_sources("${chips}/lock_rules.c")
     endif()
   elseif(CONFIG_ETSBOOT_CHIP_LOCK)
     zephyr_library_sources("${chip_family}/lock.c" "${chips}/lock_rules.c")

@@ -55,6 +55,12 @@ ETS_APART(PRIMARY, SECONDARY);
 ETS_RULE(ETS_IS_INTERNAL(SECONDARY), "stage 0 needs the secondary slot in the internal flash");
 ETS_RULE(ETS_OFFSET(BOOTLOADER) == 0 && ETS_SIZE(BOOTLOADER) == ETS_OFFSET(IDENTITY),
          "stage 0 needs boot_partition to reach from the start of the flash to the identity");
+/* Each copy lacks the pages of stage 0 and the mailbox. Four more hold the swap's offset, the
+ * package's header and envelope, and the trailer. */
+ETS_RULE(ETS_SIZE(SECONDARY) >= 3 * (ETS_SIZE(BOOTLOADER) - 2 * ETS_SECTOR_SIZE(SECONDARY)) +
+                                    4 * ETS_SECTOR_SIZE(SECONDARY),
+         "a bootloader that replaces itself needs a secondary slot of three times boot_partition, "
+         "less two pages");
 #endif
 
 #if ETS_IMAGES > 1

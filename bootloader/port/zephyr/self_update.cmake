@@ -11,6 +11,10 @@ endif()
 etsboot_partition(boot_partition boot_offset boot_size)
 etsboot_partition(ets_key_partition key_offset key_size)
 etsboot_partition(slot1_partition slot_offset slot_size)
+if(CONFIG_MCUBOOT_SERIAL AND boot_size LESS_EQUAL 81920)
+  message(WARNING "etsboot: a bootloader with self-update and serial recovery seldom fits this map. "
+    "For new devices, name a larger one in SB_CONFIG_ETSBOOT_BOARD, such as \"nrf52840dk-large\".")
+endif()
 math(EXPR flash_size "${CONFIG_FLASH_SIZE} * 1024")
 math(EXPR mailbox "${boot_size} - ${page}")
 ets_stage0(ets_stage0 FLASH_SIZE ${flash_size} MAILBOX ${mailbox}
