@@ -11,6 +11,7 @@ from support.zephyr import run_tool
 
 VERSION = "200.0.0+0"
 UDF = b"\x00\xde"
+SLEEP_FOR_EVER = b"\x30\xbf\xfd\xe7"  # wfi, and a branch back to it
 
 
 @pytest.fixture(autouse=True)
@@ -86,10 +87,27 @@ def test_the_new_one_verifies_an_algorithm_that_the_old_did_not(build, device, o
     device.expect(f"etsboot: installed {build.latest}")
 
 
-def test_one_that_faults_is_taken_back(build, device, old, tmp_path):
-    at = build.bootloader_symbols["ets_boot"].start - build.board.replaceable.address
-    device.store(sign(build, tmp_path, old[:at] + UDF + old[at + len(UDF) :]))
+def test_the_application_feeds_the_new_ones_watchdog(build, device, old, new, tmp_path):
+    timeout = int(build.options["SB_CONFIG_ETSBOOT_WATCHDOG_MS"]) / 1000
+    if not timeout or new == old:
+        pytest.skip("needs a watchdog, and a --new-bootloader, which may have a shorter timeout")
+    device.store(sign(build, tmp_path, new))
+    device.expect(f"etsboot: installed {VERSION} (bootloader)", 60)
+    device.expect("example: ready")
+    device.power_cycle()  # the old one's watchdog outlives a soft reset
+    device.expect("example: ready")
 
-    device.expect(f"etsboot: reverted {VERSION} (bootloader): bootloader-reset", 60)
+    boots = device.log.count("etsboot: booting")
+    device.renode.run_for(timeout)
+    assert device.log.count("etsboot: booting") == boots
+
+
+@pytest.mark.parametrize("code", [UDF, SLEEP_FOR_EVER], ids=["faults", "hangs"])
+def test_a_broken_one_is_taken_back(build, device, old, code, tmp_path):
+    at = build.bootloader_symbols["ets_boot"].start - build.board.replaceable.address
+    device.store(sign(build, tmp_path, old[:at] + code + old[at + len(code) :]))
+
+    # Renode has no RESETREAS, by which stage 0 tells a hang from a fault.
+    device.expect(f"etsboot: reverted {VERSION} (bootloader): bootloader-reset", 90, step=1)
     device.expect(f"example: running {build.version}\n")
     assert in_place(device, old)

@@ -2,6 +2,10 @@ set(lib "${CMAKE_CURRENT_LIST_DIR}")
 
 zephyr_include_directories("${lib}/include" "${ETS_ROOT}/bootloader/include")
 zephyr_library_sources("${lib}/trial.c")
+if(CONFIG_MAIN_STACK_SIZE LESS 2048)
+  message(WARNING "etsboot: a call of ets_finish_trial() from main() would overflow its stack. Set "
+    "CONFIG_MAIN_STACK_SIZE to 2560 or more, or make the call in another thread.")
+endif()
 zephyr_library_sources_ifdef(CONFIG_ETSBOOT_SMP "${lib}/smp.c")
 if(CONFIG_ETSBOOT_SMP)
   zephyr_library_link_libraries(MCUBOOT_BOOTUTIL)

@@ -6,6 +6,11 @@
 #include <zephyr/logging/log_ctrl.h>
 #include <zephyr/sys/reboot.h>
 
+#if defined(CONFIG_SOC_SERIES_NRF52X) && defined(CONFIG_WDT_NRFX)
+#include <nrf.h>
+#define WATCHDOG_IS_NRF52
+#endif
+
 #include "ets/port.h"
 #include "ets/zephyr.h"
 
@@ -57,29 +62,32 @@ void ets_port_feed_watchdog(void)
 #ifdef CONFIG_ETSBOOT_WATCHDOG
 static const struct device *const watchdog = DEVICE_DT_GET(DT_ALIAS(watchdog0));
 static int channel;
+static uint32_t timeout_ms = CONFIG_ETSBOOT_WATCHDOG_MS;
 
 /* This shares a queue with the deadline. So a hang either leaves the queue running, and meets the
  * deadline, or stops it, and meets the watchdog. */
 static void feed(struct k_work *work)
 {
     wdt_feed(watchdog, channel);
-    k_work_schedule_for_queue(queue, k_work_delayable_from_work(work),
-                              K_MSEC(CONFIG_ETSBOOT_WATCHDOG_MS / 4));
+    k_work_schedule_for_queue(queue, k_work_delayable_from_work(work), K_MSEC(timeout_ms / 4));
 }
 
 static K_WORK_DELAYABLE_DEFINE(feeding, feed);
 
-/* The bootloader has started it with these very settings, but the driver does not know that. */
+/* The bootloader has started it, but the driver does not know that. */
 static void adopt_watchdog(void)
 {
-    const struct wdt_timeout_cfg timeout = {
-        .window.max = CONFIG_ETSBOOT_WATCHDOG_MS,
-        .flags = WDT_FLAG_RESET_SOC,
-    };
+#ifdef WATCHDOG_IS_NRF52
+    /* This one keeps its first timeout, and the bootloader may be of another build by now. */
+    if (NRF_WDT->RUNSTATUS != 0) {
+        timeout_ms = DIV_ROUND_UP(NRF_WDT->CRV * 1000ULL, 32768U);
+    }
+#endif
+    const struct wdt_timeout_cfg timeout = {.window.max = timeout_ms, .flags = WDT_FLAG_RESET_SOC};
 
     channel = wdt_install_timeout(watchdog, &timeout);
     if (channel < 0 || wdt_setup(watchdog, 0) != 0) {
-        LOG_ERR("the watchdog refused a timeout of %d ms", CONFIG_ETSBOOT_WATCHDOG_MS);
+        LOG_ERR("the watchdog refused a timeout of %u ms", timeout_ms);
     }
     k_work_schedule_for_queue(queue, &feeding, K_NO_WAIT);
 }
