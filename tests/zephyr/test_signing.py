@@ -12,6 +12,7 @@ from sign_update import api
 from sign_update.image.memory import load_memory
 from support.emulated import EmulatedDevice
 from support.tool import startable
+from support.zephyr import run_tool
 
 BODY = startable(b"firmware" * 100)
 
@@ -97,6 +98,22 @@ def test_a_delta_and_a_compressed_update(workspace):
     assert device.boot(upload=delta).error == "wrong-base"
     assert len(api.read_package(workspace / "build/update.bin").body) < len(BODY)
     assert device.boot(upload=update).action == "installed"
+
+
+def test_with_a_key_made_on_the_device_only_its_public_half_gives_an_update(workspace):
+    built, output = sysbuild(workspace, KEY_ON_DEVICE="y")
+    assert built, output
+    assert not (workspace / "build/update.bin").exists()
+    board, factory = api.load_board("nrf52840dk"), load_memory(workspace / "build/factory.hex")
+    device = EmulatedDevice(board, factory)
+    device.boot()
+    dump, identity = workspace / "dump.bin", board.areas["identity"]
+    dump.write_bytes(device.machine.flash.read(identity.address, identity.size))
+    run_tool("sign-update", "getpub", "--flash", dump, "-o", workspace / "made.pub")
+
+    built, output = sysbuild(workspace, KEY_ON_DEVICE="y", DEVICE_PUBLIC_KEY="made.pub")
+    assert built, output
+    assert device.boot(upload=(workspace / "build/update.bin").read_bytes()).action == "installed"
 
 
 def test_a_release_with_keys_of_its_own(workspace):

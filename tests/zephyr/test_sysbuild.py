@@ -13,7 +13,7 @@ set(DEFAULT_IMAGE app)
 function(sysbuild_get out)
   set(${{out}} "${{CONFIG_${{out}}}}" PARENT_SCOPE)
 endfunction()
-foreach(part map images opt_ins)
+foreach(part map images opt_ins options)
   include("{ROOT}/zephyr/sysbuild/${{part}}.cmake")
 endforeach()
 """
@@ -163,3 +163,24 @@ def test_our_empty_locks_excuse_no_new_folder(cmake, tmp_path, name, drivers, pa
         CONFIG_ETSBOOT_MEASURED_MASKING="y",
     )
     assert (passed, "UNLOCKED_KEY" in said) == (passes, not passes)
+
+
+@pytest.mark.parametrize(
+    ("options", "refused"),
+    [
+        ("SELF_UPDATE CHIP_NRF52 CHIP_HAS_LOCK KEY_ON_DEVICE", None),
+        ("FORMAT_2 DELTAS SIGN_FORMAT_2 COMPRESS DELTA_FROM DEVICE_KEY", None),
+        ("SELF_UPDATE CHIP_NRF52", "SELF_UPDATE"),
+        ("SELF_UPDATE CHIP_HAS_LOCK", "SELF_UPDATE"),
+        ("KEY_ON_DEVICE NO_KEM", "KEY_ON_DEVICE"),
+        ("KEY_ON_DEVICE DEVICE_KEY", "DEVICE_KEY"),
+        ("SIGN_FORMAT_2", "SIGN_FORMAT_2"),
+        ("SIGN_FORMAT_2 COMPRESS", "COMPRESS"),
+        ("FORMAT_2 DELTA_FROM", "DELTA_FROM"),
+    ],
+)
+def test_an_option_that_cannot_take_effect_stops_the_build(cmake, options, refused):
+    variables = {f"SB_CONFIG_ETSBOOT_{name}": "y" for name in options.split()}
+    passed, said = cmake("etsboot_check_options()", **variables)
+    assert passed == (not refused)
+    assert passed or f"etsboot: SB_CONFIG_ETSBOOT_{refused} " in said

@@ -45,7 +45,8 @@ def from_folder(path: Path, images: int = 1) -> Inputs:
     toml = folder.load(path)
     if toml.images != images:
         raise MapError(
-            f"SB_CONFIG_ETSBOOT_IMAGES is {images}, and the map of {toml.name} is for {toml.images}"
+            f"SB_CONFIG_ETSBOOT_IMAGES is {images}, and the map of {toml.name} is for "
+            f"{toml.images}. For new devices, name another map in SB_CONFIG_ETSBOOT_BOARD"
         )
     board = folder.read_hardware(toml)
     drivers = [file for name in _DRIVERS for file in toml.files(name)]

@@ -18,6 +18,9 @@ if(SB_CONFIG_ETSBOOT_IMAGES GREATER 1 AND SB_CONFIG_MCUBOOT_MODE_OVERWRITE_ONLY)
     "SB_CONFIG_MCUBOOT_MODE_OVERWRITE_ONLY cannot.")
 endif()
 
+include(options.cmake)
+etsboot_check_options()
+
 include(map.cmake)
 include(images.cmake)
 include(opt_ins.cmake)

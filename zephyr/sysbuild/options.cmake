@@ -1,0 +1,30 @@
+# Stops a build whose options contradict each other. With a `depends on`, Kconfig would drop the
+# option, warn, and build something else.
+
+function(etsboot_refuse_option option)
+  if(SB_CONFIG_ETSBOOT_${option})
+    message(FATAL_ERROR "etsboot: SB_CONFIG_ETSBOOT_${option} " ${ARGN})
+  endif()
+endfunction()
+
+function(etsboot_check_options)
+  if(NOT SB_CONFIG_ETSBOOT_CHIP_NRF52 OR NOT SB_CONFIG_ETSBOOT_CHIP_HAS_LOCK)
+    etsboot_refuse_option(SELF_UPDATE "needs an nRF52 with an ACL, for which there is a stage 0.")
+  endif()
+  if(SB_CONFIG_ETSBOOT_NO_KEM)
+    etsboot_refuse_option(KEY_ON_DEVICE "makes a key, and SB_CONFIG_ETSBOOT_NO_KEM asks for none.")
+  endif()
+  if(SB_CONFIG_ETSBOOT_KEY_ON_DEVICE)
+    etsboot_refuse_option(DEVICE_KEY "names a key that no device will have, since each makes its "
+      "own. Remove it. To encrypt for one such device, set SB_CONFIG_ETSBOOT_DEVICE_PUBLIC_KEY.")
+  endif()
+  set(for_life "A device takes only what its bootloader was built for.")
+  if(NOT SB_CONFIG_ETSBOOT_DELTAS)
+    foreach(option COMPRESS DELTA_FROM)
+      etsboot_refuse_option(${option} "needs SB_CONFIG_ETSBOOT_FORMAT_2 and _DELTAS. ${for_life}")
+    endforeach()
+  endif()
+  if(NOT SB_CONFIG_ETSBOOT_FORMAT_2)
+    etsboot_refuse_option(SIGN_FORMAT_2 "needs SB_CONFIG_ETSBOOT_FORMAT_2. ${for_life}")
+  endif()
+endfunction()
