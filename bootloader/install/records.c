@@ -59,6 +59,9 @@ static bool verifies_an_anchor(const ets_build_record *build, const ets_state *s
 
 ets_status ets_check_records(const ets_source *bootloader, const ets_state *state)
 {
+    if (!ETS_SELF_UPDATE) { /* so that such a port needs no ets_port_more_areas(), even at -O0 */
+        return ETS_ERR_UNSUITABLE;
+    }
     const ets_geometry *geometry = ets_port_geometry();
     const void *own_build = (const char *)geometry - offsetof(ets_build_record, geometry);
     ets_build_record build;

@@ -73,6 +73,7 @@ def test_no_key_steers_an_update_but_for_the_look_ups_of_aes(cpu, product, monke
         flows.append(recorder.take())
 
     assert {"ets_cross_terms", "ets_aes_unwrap", "ets_aes_ctr"} <= recorder.functions(flows[0])
-    look_ups = TUNED_AES if cpu in TUNED else PORTABLE_AES
+    # The CRC is that of the budget's note, which holds a hash of the public ciphertext.
+    look_ups = {*(TUNED_AES if cpu in TUNED else PORTABLE_AES), "ets_crc32"}
     assert recorder.differences(*flows) == {("address", function) for function in look_ups}
     assert recorder.misaligned(flows[0]) == set()

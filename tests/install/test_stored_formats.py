@@ -21,9 +21,9 @@ def header(generation, marks=(), journal=bytes(76)):
     return sealed(struct.pack("<4sIIBB2x8Q", b"ETSS", 1, generation, 0, 0, *marks) + journal)
 
 
-def record(phase, action=0, major=0, sequence=0, signers=0):
-    fields = (0, phase, action, 0, 0, major, 0, 0, 0, sequence, signers, 0)
-    return sealed(struct.pack("<4BI2BHIQ2B2x", *fields))
+def record(phase, action=0, major=0, sequence=0, signers=0, notes=0):
+    fields = (0, phase, action, 0, 0, major, 0, 0, 0, sequence, signers, 0, notes)
+    return sealed(struct.pack("<4BI2BHIQ2BH", *fields))
 
 
 def journal(old, new, nonce):
@@ -51,8 +51,12 @@ def test_the_bootloader_writes_them(make_device):
     bank += b"\xff" * (-len(bank) % 32)
     start = header(2, [1 << 56], journal(old, new, nonce=bank[136:152]))
     assert bank.startswith(start + new.header[:32] + new.tlv_area)
-    trial, confirmed = record(ON_TRIAL, INSTALLED, 2), record(IDLE, CONFIRMED, 2, 2 << 56, 1)
-    assert bank.endswith(trial + confirmed)
+    trial, confirmed = (
+        record(ON_TRIAL, INSTALLED, 2),
+        record(IDLE, CONFIRMED, 2, 2 << 56, 1, 1 << 7),
+    )
+    no_failures = sealed(struct.pack("<2I24xI8x16x", 0x87, 1, 0xC7))
+    assert bank.endswith(trial + no_failures + confirmed)
 
 
 def test_the_bootloader_resumes_from_them(make_device):

@@ -41,7 +41,8 @@ def test_trial_then_confirm(device):
     device.confirm()
     assert not device.on_trial()
     run = device.boot()
-    assert (run.version, run.operations, run.key_reads) == ("2.1.300+70000", 1, 0)
+    writes = 2  # the budget's note, and the record
+    assert (run.version, run.operations, run.key_reads) == ("2.1.300+70000", writes, 0)
     assert device.outcome() == ("confirmed", "2.1.300+70000", "ok")
     assert device.boot().operations == 0
 

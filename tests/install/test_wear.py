@@ -32,14 +32,14 @@ def test_the_longest_update_and_its_revert_fit_one_bank(make_device):
 
 
 def test_ten_thousand_updates(make_device):
-    flash = Flash(sector=1 * KIB, slot=3 * KIB, bank=3 * KIB)
+    flash = Flash(sector=1 * KIB, slot=3 * KIB, bank=4 * KIB)
     device = make_device(flash, image=product().factory(size=1), target="host")
     update = product().update("2.0.0", 1).data
     for count in range(10_000):
         device.upload(update)
         assert device.boot(seed=count).log[-2] == "installed 2.0.0+0"
         device.confirm()
-    assert device.erase_counts("state") == [5_000] * 6
+    assert device.erase_counts("state") == [5_000] * 8
 
 
 def test_the_backup_does_not_erase_a_first_sector_that_is_blank(device):

@@ -18,7 +18,7 @@ ets_status ets_target_load(ets_target_state *state, uint32_t target)
     if (!ets_has_target(target)) {
         return ETS_ERR_TARGET;
     }
-    if (ets_image_of(target) == 0) {
+    if (ETS_IMAGES == 1 || ets_image_of(target) == 0) {
         return ets_state_load(&state->own);
     }
     ETS_TRY(ets_state_load(state->main));

@@ -17,10 +17,10 @@ import click
 
 def option_facts(parameter):
     info = parameter.to_info_dict()
-    yield "values", 0 if info.get("is_flag") else parameter.nargs
+    yield "values", 0 if info.get("is_flag") else abs(parameter.nargs)
     for choice in info["type"].get("choices", ()):
         yield f"takes {choice}", True
-    if parameter.multiple:
+    if parameter.multiple or parameter.nargs < 0:
         yield "repeats", True
     if isinstance(info["default"], str | int):
         yield "default", info["default"]
@@ -31,7 +31,7 @@ def command_facts(command, name):
     yield name, "command"
     arguments = [each for each in command.params if isinstance(each, click.Argument)]
     for place, argument in enumerate(arguments, 1):
-        yield f"{name} argument {place}", argument.nargs
+        yield f"{name} argument {place}", abs(argument.nargs)
     for parameter in command.get_params(context):
         if parameter in arguments:
             flags = [f"argument {arguments.index(parameter) + 1}"]

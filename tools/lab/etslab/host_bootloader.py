@@ -8,9 +8,13 @@ from sign_update.areas.records import VersionRecord
 from sign_update.package import Version
 
 
+def with_version(build: BuildRecord, version: str) -> BuildRecord:
+    """It claims to read every version of the stored formats."""
+    return replace(build, version_record=VersionRecord(Version.parse(version), (255,) * 4))
+
+
 def bootloader(build: BuildRecord, version: str, size: int = 1500) -> bytes:
-    """A body that a self-update takes. It claims to read every version of the stored formats."""
-    record = VersionRecord(Version.parse(version), (255,) * 4)
-    records = replace(build, version_record=record).encode()
+    """A body that a self-update takes."""
+    records = with_version(build, version).encode()
     code = random.Random(version).randbytes(size - len(records))
     return code[:256] + records + code[256:]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from etslab.build import Target, build
-from etslab.host_bootloader import bootloader
+from etslab.host_bootloader import bootloader, with_version
 from etslab.product import KeyedProduct
 from sign_update.areas import records
 from sign_update.areas.build_record import AREAS, BuildRecord
@@ -229,7 +229,8 @@ class HostDevice:
         identity = product.identity
         if key_on_device:
             identity, key = with_cells(self.build, identity), None
-        for area, data in area_contents(self.build, identity, [image, *others], key).items():
+        first = with_version(self.build, "0.0.0") if flash.bootloader else self.build
+        for area, data in area_contents(first, identity, [image, *others], key).items():
             self.write(area, 0, data)
         if flash.options:
             record = self.build.encode().partition(_AREA_MAGIC)[2]
