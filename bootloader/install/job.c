@@ -179,6 +179,7 @@ ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, et
         record.signers = (uint8_t)running->standing.signers;
         record.revokes = (uint8_t)running->standing.revokes;
         if (ETS_ADD_TRUST) {
+            ETS_RECHECK(job->state.last.phase != ETS_PHASE_IDLE, true); /* only once */
             ets_state again = job->state;
 
             /* One skipped instruction could give a thief's key the highest rank. */

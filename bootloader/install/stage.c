@@ -74,6 +74,7 @@ static ets_status decode(staging *self, const ets_fields *fields, uint32_t from,
         memcpy(out, &header, sizeof header);
     }
     if (body < to) {
+        ETS_RECHECK(to - body <= PIECE_SIZE, true); /* or plain firmware lands outside the piece */
         ETS_TRY(ets_patch_read(&self->secret.decoder, &out[body - from], to - body));
     }
     ets_sha256_update(&self->secret.image_hash, out, to - from);
@@ -112,7 +113,6 @@ static ets_status run(staging *self, ets_job *job, ets_note *staged)
                                                       fields->payload.has_base ? running->body : 0);
     const uint32_t offset = ets_slots_staging_offset(job->slots, ets_package_size(&fields->shape));
 
-    ETS_TRY(ets_vault_check(&job->vault));
     ETS_TRY(ets_veil_make(&self->veil));
     self->out.source = (ets_source){read_piece, fields->image_size};
     open_patch(&self->secret.in, job);

@@ -26,6 +26,7 @@ typedef struct {
     } chunk;
 } ets_keystream;
 
+/* `stream` starts as zeros. */
 static inline void ets_keystream_open(ets_keystream *stream, ets_vault *vault, ets_key_place key,
                                       ets_key_place chunk_keys, uint32_t number)
 {
@@ -33,8 +34,6 @@ static inline void ets_keystream_open(ets_keystream *stream, ets_vault *vault, e
     stream->key = (uint8_t)key;
     stream->chunk_keys = (uint8_t)chunk_keys;
     stream->number = (uint8_t)number;
-    stream->groups = 0;
-    stream->chunk.made = 0;
 }
 
 /* Wipes the chunk. The keystream stays open, and makes it again if need be. */

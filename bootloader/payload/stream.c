@@ -57,7 +57,6 @@ void ets_stream_writer_open(ets_stream_writer *writer, ets_vault *vault, uint32_
 {
     ets_keystream_open(&writer->keystream, vault, ETS_KEY_OWN, ETS_KEYS_TO_WRITE, number);
     ets_keystream_open(&writer->again, vault, ETS_KEY_OWN_AGAIN, ETS_KEYS_TO_CHECK, number);
-    writer->link.number = 0;
     writer->total = total;
     writer->piece = piece;
 }
@@ -73,6 +72,7 @@ ets_status ets_stream_seal(ets_stream_writer *writer, const ets_shape *shape,
         ets_keystream_peek(&writer->again, shape_again, writer->link.number, writer->piece, size);
 
     ETS_RECHECK(again, plain);
+    ETS_TRY(ets_vault_check(writer->again.vault)); /* blank RAM has two equal keys too */
     ets_link_advance(&writer->link, writer->piece, size, writer->total);
     return ETS_OK;
 }

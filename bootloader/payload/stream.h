@@ -35,6 +35,7 @@ typedef struct {
     uint8_t *piece;
 } ets_stream_writer;
 
+/* `writer` starts as zeros. */
 void ets_stream_writer_open(ets_stream_writer *writer, ets_vault *vault, uint32_t number,
                             uint32_t total, void *piece);
 

@@ -44,8 +44,8 @@ static void derive_later(ets_vault *vault, ets_key_place out, ets_key_place key,
 
 /* With both images' digests in the key, even a repeated nonce puts no keystream over two texts. Not
  * inlined, so that two calls share no register. */
-__attribute__((noinline)) static void derive_own_key(ets_shares out, ets_shares k,
-                                                     const ets_fields *fields,
+__attribute__((noinline)) static void derive_own_key(ets_vault *vault, ets_key_place out,
+                                                     ets_masked_bytes *k, const ets_fields *fields,
                                                      const ets_journal *journal, ets_masks *masks)
 {
     struct {
@@ -57,7 +57,7 @@ __attribute__((noinline)) static void derive_own_key(ets_shares out, ets_shares 
     memcpy(tail.nonce, journal->nonce, sizeof tail.nonce);
     memcpy(tail.old_digest, journal->old_digest, sizeof tail.old_digest);
     memcpy(tail.new_digest, fields->image_digest, sizeof tail.new_digest);
-    derive(out, k, DERIVE_OWN_KEY, &tail, sizeof tail, masks);
+    derive(at(vault, out), ets_shares_of(k, 0), DERIVE_OWN_KEY, &tail, sizeof tail, masks);
 }
 
 static ets_status unwrap(ets_vault *vault, ets_shares k, const uint8_t *wrapped, ets_masks *masks)
@@ -73,12 +73,12 @@ static ets_status unwrap(ets_vault *vault, ets_shares k, const uint8_t *wrapped,
 
 /* Nothing else would show that a fault had made the device's own key weak. So it is derived twice,
  * with the unwrap between the two, which fails unless K is right. */
-static ets_status fill(ets_vault *vault, ets_shares k, const ets_fields *fields,
+static ets_status fill(ets_vault *vault, ets_masked_bytes *k, const ets_fields *fields,
                        const ets_journal *journal, ets_masks *masks)
 {
-    derive_own_key(at(vault, ETS_KEY_OWN), k, fields, journal, masks);
-    ETS_TRY(unwrap(vault, k, fields->wrapped_key, masks));
-    derive_own_key(at(vault, ETS_KEY_OWN_AGAIN), k, fields, journal, masks);
+    derive_own_key(vault, ETS_KEY_OWN, k, fields, journal, masks);
+    ETS_TRY(unwrap(vault, ets_shares_of(k, 0), fields->wrapped_key, masks));
+    derive_own_key(vault, ETS_KEY_OWN_AGAIN, k, fields, journal, masks);
     ets_masks_suspend(masks, &vault->masks);
     vault->seal = SEAL;
     return ETS_OK;
@@ -96,7 +96,7 @@ ets_status ets_vault_open(ets_vault *vault, const ets_verdict *verdict, const et
     ets_status status = ets_kem_decapsulate_masked(
         &k, DERIVE_K, &verdict->token, recipient->ciphertext, recipient->ciphertext_size, &masks);
     if (status == ETS_OK) {
-        status = fill(vault, ets_shares_of(&k, 0), &verdict->findings.fields, journal, &masks);
+        status = fill(vault, &k, &verdict->findings.fields, journal, &masks);
         ets_wipe_shuffled(&k, sizeof k, ETS_DIGEST_LANES, &masks);
     }
     ets_wipe(&k, sizeof k);

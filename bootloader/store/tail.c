@@ -63,26 +63,32 @@ ets_status ets_anchors_locate(ets_state *state)
     return ETS_OK;
 }
 
-ets_status ets_anchors_write_tail(const ets_state *state)
+/* Not inlined, so that the copying and its check share no register. */
+__attribute__((noinline)) static ets_status put_tail(const ets_state *state, bool copy)
 {
     uint32_t offset = first_in_tail(state);
 
     for (uint32_t place = 0; place < ETS_ANCHORS_MAX; place++) {
         if (in_tail(state, place)) {
-            const uint32_t key_size = ets_stored_key_size(state->anchor_at[place]);
-            const ets_flash_source anchor =
-                ets_flash_source_at(ETS_AREA_STATE, state->anchor_at[place],
-                                    (uint32_t)sizeof(ets_new_anchor) + key_size);
+            const uint32_t from = state->anchor_at[place];
+            const uint32_t key_size = ets_stored_key_size(from);
+            const uint32_t size = (uint32_t)sizeof(ets_new_anchor) + key_size;
+            const ets_flash_source anchor = ets_flash_source_at(ETS_AREA_STATE, from, size);
 
-            ETS_TRY(ets_flash_copy(ETS_AREA_STATE, offset, &anchor.source, 0, anchor.source.limit));
-            /* A read that went astray would have made an anchor of other bytes. */
-            ETS_TRY(ets_flash_compare(ETS_AREA_STATE, offset,
-                                      (const uint8_t *)ets_port_state() + state->anchor_at[place],
-                                      sizeof(ets_new_anchor) + key_size));
+            ETS_TRY(copy ? ets_flash_copy(ETS_AREA_STATE, offset, &anchor.source, 0, size)
+                         : ets_flash_compare(ETS_AREA_STATE, offset,
+                                             (const uint8_t *)ets_port_state() + from, size));
             offset += ets_stored_anchor_size(key_size);
         }
     }
     return ETS_OK;
+}
+
+/* A read that went astray would make an anchor of other bytes. */
+ets_status ets_anchors_write_tail(const ets_state *state)
+{
+    ETS_TRY(put_tail(state, true));
+    return put_tail(state, false);
 }
 
 void ets_anchors_follow_main(ets_state *state)

@@ -33,6 +33,8 @@ def test_a_boot_ends_as_under_unicorn(signature, scenario):
     ours = walk.emulator
     theirs = Machine(walk.device.board, Memory([(0, ours.flash.tobytes())]), counting=False)
     theirs.ram[0][:] = ours.ram
+    drawn = itertools.count(1)
+    theirs.entropy = lambda _: bytes([ours.entropy_byte(next(drawn))])
     report = power_up(theirs)
 
     while (stop := ours.run(LONGEST_BOOT)) is Stop.ERASED:

@@ -200,6 +200,15 @@ class Emulator:
         """Have each write there over a word that holds something else end in REWRITTEN."""
         self._m.outside = address, size
 
+    def entropy_byte(self, number: int) -> int:
+        """The byte that a boot draws as its `number`th, as tools/lab/faults/chip.c makes it."""
+        seed = int(self.registers[_ENTROPY_SEED])
+        value = seed ^ seed >> 29 ^ number * 0x9E37_79B9_7F4A_7C15
+        for _ in range(2):
+            value = value * 0xD6E8_FEB8_6659_FD93 % 2**64
+            value ^= value >> 32
+        return value & 0xFF
+
     def change_late_entropy(self, seed: int) -> None:
         """Other entropy, but only for what a boot draws after it has read the key."""
         self.registers[_LATE_SEED] = seed

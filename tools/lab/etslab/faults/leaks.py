@@ -187,7 +187,8 @@ class Secrets:
         moved, other_text = [], False
         staged: set[tuple[int, int]] = set()
         bare = odd.copy()
-        for each in own:
+        staged_rightly = np.zeros_like(odd)  # any firmware, under the keystream of its place
+        for each in sorted(own, key=lambda each: not each.staged):
             place = np.arange(len(sector)) + (address - each.address) // 8
             index = ((place >= 0) & (place < len(each.text))).nonzero()[0]
             texts = sector[index] ^ each.pads[place[index]]
@@ -197,9 +198,10 @@ class Secrets:
                 staged.update(
                     zip((address + 8 * index[known]).tolist(), texts[known].tolist(), strict=True)
                 )
+                staged_rightly[index[known]] = True
             else:
                 other_text |= not self._odd(texts[odd[index]], own).all()
-            index = index[odd[index]]
+            index = index[odd[index] & ~staged_rightly[index]]
             if len(index):
                 pads = sector[index] ^ each.text[place[index]]
                 moved += [self._content_keystreams.has(pads), np.diff(np.sort(pads)) == 0]

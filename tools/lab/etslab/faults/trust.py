@@ -6,6 +6,7 @@ from sign_update.areas.state import State
 from sign_update.errors import SignUpdateError
 
 _ROOT = 0  # the place of the anchor that signs every genuine release
+_TAIL = 2048  # bytes, for one ML-DSA-65 anchor
 _CHOSEN = 16  # bytes in a row
 
 
@@ -31,8 +32,15 @@ class Trust:
             state = State.decode(self._area())
         except SignUpdateError as error:
             # With no valid bank the device boots nothing, but it would use a damaged key.
-            return "", "a damaged key or rank" * ("anchors" in str(error)), ""
+            damaged = "anchors" in str(error) and not self._tails_are_erased()
+            return "", "a damaged key or rank" * damaged, ""
         return self._floor(state), self._anchors(state), self._vouchers(state)
+
+    def _tails_are_erased(self) -> bool:
+        """A misdirected erase has then lost the added key, and nobody can sign in its place."""
+        area = self._area()
+        ends = (area[end - _TAIL : end] for end in (len(area) // 2, len(area)))
+        return all({*end} == {0xFF} for end in ends)
 
     def _floor(self, state: State) -> str:
         before, now = self._before, state.history
