@@ -52,6 +52,12 @@ def test_a_share_is_exact_and_only_grows_with_its_percent(release):
         assert in_first_index() == (count > 0)
 
 
+def test_a_halt_on_a_mistyped_site_draws_a_warning():
+    run("publish release site")
+    assert "is a new site" in sign_update("publish", "--percent", 0, "release", "stie").stderr
+    assert sign_update("publish", "--percent", 10, "release", "site").stderr == ""
+
+
 def test_others_go_first_in_the_next_release(release):
     firsts = set()
     for name in "abc":

@@ -56,6 +56,12 @@ def test_saving_keeps_every_byte_and_the_uicr(simulate):
     assert after.read(0x10001210, 4) == b"\x00\x00\xff\xff"
 
 
+def test_a_plain_boot_on_another_map_draws_a_warning(simulate):
+    result = simulate("flash.hex --json", "nrf52840dk-compact")
+    assert report(result)["outcome"] == "booted"
+    assert "built for nrf52840dk," in result.stderr
+
+
 def test_a_broken_bootloader_is_reported_as_a_crash(simulate):
     image = load_memory("flash.hex")
     image.write(int.from_bytes(image.read(4, 4), "little") - 1, b"\x00\xde")  # udf
@@ -72,6 +78,8 @@ def test_a_broken_bootloader_is_reported_as_a_crash(simulate):
         ("flash.hex --cut-at 0", "nrf52840dk", 2, "--cut-at"),
         ("flash.hex", "nrf52", 1, "choose from nrf52840dk"),
         ("flash.hex", "stm32f4_disco", 1, "another board"),
+        ("flash.hex --upload update.bin", "nrf52840dk-compact", 1, "built for nrf52840dk,"),
+        ("flash.hex --confirm", "nrf52840dk-dual", 1, "built for nrf52840dk,"),
         ("missing.hex", "nrf52840dk", 1, "missing.hex"),
         ("update.bin", "nrf52840dk", 1, "no addresses"),
         ("slot.hex", "nrf52840dk", 1, "no bootloader"),

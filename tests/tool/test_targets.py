@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import struct
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,9 @@ def bootloader(**changes):
 def device(app):
     """A device with the application in version 1 and a modem's image in version 1.5."""
     make_key("spare", "ml-dsa-65")
-    api.save_hex("bootloader.hex", Memory([(DUAL.replaceable.address, bootloader())]))
+    stage0 = (0, struct.pack("<II", DUAL.ram[0].stop, 9))
+    api.save_hex("bootloader.hex", Memory([stage0, (DUAL.replaceable.address, bootloader())]))
+    api.save_hex("update.hex", Memory([(DUAL.replaceable.address, bootloader())]))
     sign("-v", "1", "-d", "(1,1.0)", output="factory.bin")
     Path("radio.bin").write_bytes(app[::-1])
     sign("-v", "1.5", "--target", "1", source="radio.bin", output="modem.bin")
@@ -122,6 +125,7 @@ def test_an_added_kid_must_be_its_keys(app):
         (refusal, "--target bootloader --delta-from app.bin", "as a delta"),
         (refusal, "--target 1 --add-trust signer.pub", "only a release of the application"),
         (refusal, "--target 1 --board nrf52840dk-compact", "no such image"),
+        (refusal, "-d (2,1.0) --board nrf52840dk-dual", "needs image 2"),
         (refusal, "--target bootloader --board nrf52840dk", "cannot replace"),
         (refusal, "--target bootloader --board nrf52840dk-dual", "no build record"),
         (refusal, "--add-trust device.pub", "a device key"),
@@ -167,6 +171,33 @@ def test_wrong_factory_images(device):
     twice = sign_update(*PROVISION, "--image", "factory.bin", "--image", "update.bin")
     assert "left out factory.bin" in twice.stderr
     assert list(api.Device.load("flash.hex").images) == [0]
+
+
+@pytest.mark.parametrize("name", ["update.bin", "update.hex"])
+def test_a_bootloader_without_its_stage_0_is_not_provisioned(device, name):
+    Path("update.bin").write_bytes(bootloader())
+    assert "lacks its stage 0" in refusal(*PROVISION, "--bootloader", name)
+
+
+def test_a_rotation_with_its_keys_mixed_up_draws_warnings(device):
+    make_key("next", "ml-dsa-65")
+
+    def warnings(key, added, revoked):
+        options = [*UPDATE, "--add-trust", f"{added}.pub", "--revoke", f"{revoked}.pub"]
+        signed = sign_update(*sign_arguments(*options, key=f"{key}.pem"))
+        checked = sign_update("verify", "--device", "flash.hex", "update.bin", status=None)
+        return [line for line in (signed.stderr + checked.stderr).splitlines() if "Warn" in line]
+
+    assert warnings("spare", "next", "signer") == []
+    revoking, adding = warnings("spare", "signer", "next")
+    assert "does not trust" in revoking
+    assert "as anchor 1" in adding
+    [own] = warnings("next", "next", "signer")
+    assert "only the keys that it adds" in own
+
+
+def test_verify_names_the_target(device):
+    assert "1.5.0+0 (image 1)." in sign_update("verify", "-k", "signer.pub", "modem.bin").stdout
 
 
 def test_dependencies_are_met_by_the_device_or_by_the_set(device):
@@ -222,7 +253,8 @@ def test_a_bootloader_must_suit_the_device(device, changes, error):
     if error:
         assert error in refusal(*described)
     else:
-        assert sign_update(*described).stderr == ""
+        assert "built as version 1.5.0+0, but is signed as 2" in sign_update(*described).stderr
+        assert sign_update(*described, "-v", "1.5").stderr == ""
 
 
 def test_only_the_root_signs_a_bootloader_and_it_must_fit(device):
@@ -235,7 +267,7 @@ def test_only_the_root_signs_a_bootloader_and_it_must_fit(device):
     assert answer() is None
     assert "no factory image" in refusal(*PROVISION, "--image", "update.bin")
 
-    whole = sign_update(*sign_arguments(*options, source="bootloader.hex"))
+    whole = sign_update(*sign_arguments(*options, source="update.hex"))
     assert "cannot start" not in whole.stderr
     api.save_hex("whole.hex", Memory([(0, bytes(DUAL.replaceable.address) + bootloader())]))
     assert "cannot start" in refusal(*sign_arguments(*options, "--release", source="whole.hex"))

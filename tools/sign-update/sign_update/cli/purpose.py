@@ -1,15 +1,18 @@
 """The options of `sign` that say which image a release is for, and whom it lets sign."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import click
 
+from sign_update.areas.build_record import BuildRecord
 from sign_update.cli.options import checked, note, stack, typed, warn
 from sign_update.cli.product import Product
 from sign_update.cli.values import TARGET
-from sign_update.errors import PackageError
+from sign_update.errors import PackageError, SignUpdateError
+from sign_update.image.memory import Memory
+from sign_update.package import Version
 from sign_update.package.anchors import NewAnchor
 from sign_update.package.targets import APPLICATION, BOOTLOADER, Dependency, parse_target
 from sign_update.trust.roster import Tally
@@ -71,6 +74,38 @@ def with_purpose(command: Callable[..., None]) -> Callable[..., None]:
             help="Let this key sign from now on. Repeat for up to 4.",
         ),
     )(run)
+
+
+def check_needs(plan: ReleasePlan, product: Product) -> None:
+    """Refuse a dependency that no device of the product could ever meet."""
+    for needed in plan.dependencies:
+        if needed.image not in product.targets:
+            raise PackageError(
+                "unmet-dependency",
+                f"it needs image {needed.image}, but the device has no such image",
+            )
+
+
+def likely_slips(plan: ReleasePlan) -> Iterator[str]:
+    """What a device may allow, but is seldom meant."""
+    if {public_half(signer).kid for signer in plan.signers} <= {key.kid for key in plan.add}:
+        yield (
+            "only the keys that it adds have signed it: sign with one that devices already trust, "
+            "such as the spare"
+        )
+    if plan.target == BOOTLOADER and (built := _built_version(plan)) not in (None, plan.version):
+        yield (
+            f"the bootloader was built as version {built}, but is signed as {plan.version}: "
+            "is it the new build, and was that given its version?"
+        )
+
+
+def _built_version(plan: ReleasePlan) -> Version | None:
+    try:
+        record = BuildRecord.find(Memory([(0, plan.firmware.body)])).version_record
+    except SignUpdateError:
+        return None
+    return record.version if record else None
 
 
 def check_authority(plan: ReleasePlan, product: Product) -> None:

@@ -24,7 +24,13 @@ from sign_update.cli.options import (
 )
 from sign_update.cli.payloads import Payloads, with_payloads
 from sign_update.cli.product import Product
-from sign_update.cli.purpose import Purpose, check_authority, with_purpose
+from sign_update.cli.purpose import (
+    Purpose,
+    check_authority,
+    check_needs,
+    likely_slips,
+    with_purpose,
+)
 from sign_update.cli.slot import Slot, with_slot
 from sign_update.cli.values import COUNTER, HEADER_SIZE, Number
 from sign_update.errors import PackageError
@@ -213,6 +219,7 @@ def command(
     if product.settings.path:
         _check_against_description(plan, product, audience, device, outfile)
     check_authority(plan, product)
+    check_needs(plan, product)
     is_update = audience in ("encrypt", "fleet") or bool(payloads.delta_from)
     bootloader = Gate(
         features=product.bootloader.features if product.bootloader else None, factory=not is_update
@@ -304,6 +311,8 @@ def _check_against_description(
 def _remark(plan: ReleasePlan, product: Product) -> None:
     for region in plan.firmware.dropped:
         warn(f"left out the data from {region.start:#010x} to {region.stop - 1:#010x}")
+    for slip in likely_slips(plan):
+        warn(slip)
     if plan.revoke:
         note(
             "raise the version even if the firmware is the same, since SMP tells images apart by "

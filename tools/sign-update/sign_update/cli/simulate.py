@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from sign_update.areas.build_record import BuildRecord
 from sign_update.areas.identity import Identity
 from sign_update.cli.checks import check_verified
 from sign_update.cli.description import Description, config_option
 from sign_update.cli.options import warn, written_as
 from sign_update.cli.product import Product
 from sign_update.errors import SignUpdateError, import_extra
-from sign_update.factory.boards import load_board
+from sign_update.factory.boards import load_board, our_board, why_not_for
 from sign_update.factory.provisioned import ProvisionedDevice
 from sign_update.files import same_file
 from sign_update.image.formats import INTEL_HEX
@@ -105,6 +106,10 @@ def command(
         machine = Machine(target, image, seed=seed)
     except SignUpdateError as error:
         raise SignUpdateError(f"{flash}: {error}") from None
+    if problem := _why_another_map(target, image):
+        if uploads or confirm:  # They would be written where this bootloader does not look.
+            raise SignUpdateError(f"{flash} {problem}")
+        warn(f"{flash} {problem}")
     packages = _by_image(target, uploads, to_image)
     if Description.current().path:
         _check_against_description(flash, image, packages.get(0))
@@ -121,6 +126,18 @@ def command(
         click.echo(json.dumps(dataclasses.asdict(report)))
     else:
         _print(report)
+
+
+def _why_another_map(board: Board, image: Memory) -> str | None:
+    try:
+        build = BuildRecord.find(image)
+    except SignUpdateError:
+        return None  # A damaged bootloader is worth simulating too.
+    if not (why := why_not_for(build, board)):
+        return None
+    if own := our_board(build):
+        return f"was built for {own.name}, not for {board.name}: change --board"
+    return f"was not built for {board.name}: {why}"
 
 
 def _by_image(board: Board, paths: Sequence[Path], chosen: int | None) -> dict[int, bytes]:

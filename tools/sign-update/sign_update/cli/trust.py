@@ -22,7 +22,8 @@ from sign_update.keys import PrivateKey
 from sign_update.package import Package
 from sign_update.package.payload import base_digest
 from sign_update.trust.gate import Gate
-from sign_update.trust.roster import Tally
+from sign_update.trust.policy import short
+from sign_update.trust.roster import Roster, Tally
 from sign_update.trust.verification import Verified, check_stored
 
 policy_options = stack(
@@ -120,6 +121,7 @@ class Trust:
             # The device has its own key and floor, and perhaps anchors that releases have added.
             added = any(each.key in verified.signers for each in device.state.history.added)
             product.gate().admit(package, Tally() if added or package.manifest.added else None)
+            _warn_of_idle_changes(device.roster, package)
             product.slot = slot._replace(
                 board=slot.board or board_of(device.build, "the device's board")
             )
@@ -159,6 +161,20 @@ class Trust:
             else:
                 raise
             raise PackageError(error.name, error.message + advice) from None
+
+
+def _warn_of_idle_changes(roster: Roster, package: Package) -> None:
+    """A device takes a rotation that names the wrong keys, and passes over them in silence."""
+    provisioned = {key.kid: place for place, key in enumerate(roster.policy.anchors)}
+    for kid in package.manifest.revoked:
+        if kid not in provisioned and not roster.places([kid]):
+            warn(f"it revokes {short(kid)}, which the device does not trust: that changes nothing")
+    for anchor in package.manifest.added:
+        if anchor.kid in provisioned:
+            warn(
+                f"it adds {short(anchor.kid)}, which the device was provisioned with as anchor "
+                f"{provisioned[anchor.kid] + 1}: that changes nothing"
+            )
 
 
 def _judge_each(

@@ -12,6 +12,7 @@ from sign_update.cli.slot import Slot, with_slot
 from sign_update.cli.trust import Trust, trust_options
 from sign_update.errors import PackageError, SignUpdateError
 from sign_update.package import Package
+from sign_update.package.targets import labelled
 from sign_update.trust.policy import short
 from sign_update.trust.verification import Verified
 
@@ -73,7 +74,7 @@ def _print_json(package: Package, verified: Verified, unchecked: Sequence[str]) 
 
 
 def _print_text(package: Package, verified: Verified) -> None:
-    click.echo(f"Verified version {package.version}.")
+    click.echo(f"Verified version {labelled(package.version, package.manifest.target)}.")
     counted = {key.kid: key for key in verified.signers}
     for signature in package.signatures:
         if key := counted.get(signature.kid):

@@ -135,6 +135,14 @@ def _check_board(board: Board, bootloader: Memory, build: BuildRecord) -> None:
                 f"the bootloader's file has data at {stray.address:#x}, in the {name} area: "
                 "give the bootloader alone, not a provisioned or merged image"
             )
+    if build.replaceable:
+        start = board.areas["bootloader"].address
+        reset = int.from_bytes(bootloader.read(start + 4, 4), "little")
+        if not start < reset < build.replaceable.address:
+            raise SignUpdateError(
+                "the bootloader's file lacks its stage 0, so the device would never start: "
+                "give the whole bootloader, such as the build's bootloader.hex"
+            )
 
 
 def _check_anchors(build: BuildRecord, policy: Policy) -> None:

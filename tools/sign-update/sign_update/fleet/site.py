@@ -53,8 +53,13 @@ class Indexes:
         found = {version: store.read(name, _MAX_INDEX) for version, name in INDEX_NAMES.items()}
         self._found = {version: data for version, data in found.items() if data is not None}
 
+    @property
+    def is_new(self) -> bool:
+        """Whether there was none when they were read."""
+        return not self._found
+
     def require_some(self) -> None:
-        if not self._found:
+        if self.is_new:
             raise SignUpdateError(f"nothing is published in {self._store}")
 
     def offers(self) -> list[Offer]:
@@ -130,6 +135,8 @@ def publish(
         indexes.write(offers)
         for release in releases:
             _remove_surplus(store, release.offer.id, offers)
+    if indexes.is_new and percent not in (None, EVERYONE):  # A mistyped SITE would halt nothing.
+        warn(f"{store} is a new site, so the other devices are offered nothing there")
     _remark(releases[0].offer, before, offers, warn)
     return offers
 
