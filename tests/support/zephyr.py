@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+import shutil
 import struct
 import subprocess
 import sys
@@ -151,7 +152,9 @@ class RenodeDevice:
             address = slot.address - build.board.external.start + build.platform.external
             self.areas["secondary"] = dataclasses.replace(slot, address=address)
         renode.command(f'emulation CreateUartPtyTerminal "smp" "{port}"')
-        renode.command(f"connector Connect {build.platform.uart} smp")
+        renode.command(f"include @{shutil.copy(MODELS / 'serial_line.cs', port.parent)}")
+        renode.command(f'machine CreateSerialLine {build.platform.uart} "line"')
+        renode.command("connector Connect line smp")
         renode.command('emulation SetGlobalQuantum "0.001"')
         renode.command("emulation SetAdvanceImmediately true")
         self._start = self._read = 0
