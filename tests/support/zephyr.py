@@ -7,7 +7,9 @@ import shutil
 import struct
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +22,7 @@ from sign_update.image.memory import load_memory
 from sign_update.layout.trailer import Trailer
 
 PATIENCE = 240  # seconds; emulation on a busy machine is slow
+SLICE = 0.05  # seconds of emulated time between two looks at the clock
 MODELS = ROOT / "tests/zephyr/renode"
 
 
@@ -223,14 +226,25 @@ class RenodeDevice:
 
     @contextmanager
     def running(self):
-        """Let the board run freely, for a client on its port."""
-        self.renode.command("emulation SetAdvanceImmediately false")
-        self.renode.command("start")
-        try:
-            yield
-        finally:
-            self.renode.command("pause")
-            self.renode.command("emulation SetAdvanceImmediately true")
+        """Let the board run no faster than real time, for a client on its port.
+
+        Renode's own pacing would first sleep off all the time that earlier tests have gained.
+        """
+        done = threading.Event()
+
+        def run():
+            while not done.is_set():
+                due = time.monotonic() + SLICE
+                self.renode.run_for(SLICE)
+                done.wait(due - time.monotonic())
+
+        with ThreadPoolExecutor(1) as pool:
+            emulation = pool.submit(run)
+            try:
+                yield
+            finally:
+                done.set()
+                emulation.result()
 
     def smpmgr(self, *arguments, status=0):
         with self.running():
