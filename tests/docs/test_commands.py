@@ -6,12 +6,17 @@ import shlex
 import shutil
 import subprocess
 from contextlib import chdir
+from dataclasses import replace
 
 import pytest
 
 from etslab.build import ROOT, build
+from sign_update import api
+from sign_update.areas import build_table
+from sign_update.areas.build_record import BuildRecord
 from sign_update.cli import keyring
 from sign_update.fleet.server import Server
+from sign_update.image.memory import Memory, load_memory
 from support.needs import require
 from support.tool import PRODUCT, make_key, sign_update
 
@@ -33,6 +38,14 @@ def blocks():
             if lines := commands(found[1]):
                 line = text.count("\n", 0, found.start()) + 1
                 yield pytest.param(lines, id=f"{page.name}:{line}")
+
+
+def write_zephyr_bootloader(path, bare_metal):
+    """A stand-in for the build with two images: the same records, and a table of the board."""
+    board = api.load_board(str(ROOT / "zephyr/maps/nrf52840dk-large-dual"))
+    record = BuildRecord.find(load_memory(bare_metal))
+    record = replace(record, areas=board.areas, table=tuple(build_table.rows_of(board)))
+    api.save_hex(path, Memory([(0, record.encode())]))
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +78,8 @@ def stock(tmp_path_factory):
     dual = build(".", "cortex-m4", board="nrf52840dk-dual")
     for name in ("bootloader.hex", "example.bin"):
         shutil.copy(dual / name, folder / "build/nrf52840dk-dual")
+    (folder / "build/mcuboot/zephyr").mkdir(parents=True)
+    write_zephyr_bootloader(folder / "build/mcuboot/zephyr/zephyr.hex", dual / "bootloader.hex")
     (folder / "modem.bin").write_bytes(bytes(range(256)) * 40)
     shutil.copy(folder / "update.bin", folder / "build")
     return folder
