@@ -44,7 +44,10 @@ static __attribute__((noinline)) ets_status use_key(ets_masked_bytes *out, const
     const size_t start = ETS_KEY_ON_DEVICE ? own.cell * (size_t)ETS_KEY_CELL_SIZE : 0;
 
     ETS_TRY(check_token(token, hash));
-    const ets_key *key = (const void *)((const uint8_t *)ets_port_key() + start);
+    const uint8_t *area = ets_port_key();
+    /* Zero for a good token. A faulty return that lands here has none, and so misses the key. */
+    const uint32_t miss = token->pass[0].seal ^ ETS_SEAL_DECAPSULATE;
+    const ets_key *key = (const void *)(area + start + miss);
     const ets_status status = check_header(key);
     ets_port_hide_key();
     ETS_TRY(status);
