@@ -38,6 +38,7 @@ static ets_status read_patch(const ets_source *source, uint32_t offset, uint8_t 
 
 static ets_status read_piece(const ets_source *source, uint32_t offset, uint8_t *out, size_t size)
 {
+    ETS_RECHECK(offset + size <= source->limit, true); /* only sealing moves that */
     memcpy(out, (const uint8_t *)((const piece_source *)source)->bytes + offset % PIECE_SIZE, size);
     return ETS_OK;
 }
@@ -65,17 +66,19 @@ static ets_status decode(staging *self, const ets_fields *fields, uint32_t from,
 {
     /* Should a fault have pointed the writer elsewhere, `self->out` gets nothing plain. */
     uint8_t *out = self->secret.writer.piece;
+    const ets_header header = ets_installed_header(fields);
     const uint32_t body = ets_max(from, fields->image_header_size);
 
-    memset(out, 0, PIECE_SIZE);
-    if (from == 0) {
-        const ets_header header = ets_installed_header(fields);
-
-        memcpy(out, &header, sizeof header);
-    }
     if (body < to) {
         ETS_RECHECK(to - body <= PIECE_SIZE, true); /* or plain firmware lands outside the piece */
         ETS_TRY(ets_patch_read(&self->secret.decoder, &out[body - from], to - body));
+    }
+    /* These bytes are not encrypted, so they come last, over whatever a fault has put there. */
+    if (from < fields->image_header_size) {
+        memset(out, 0, ets_min(fields->image_header_size - from, PIECE_SIZE));
+    }
+    if (from == 0) {
+        memcpy(out, &header, sizeof header);
     }
     ets_sha256_update(&self->secret.image_hash, out, to - from);
     return ETS_OK;
@@ -93,7 +96,7 @@ static ets_status write_image(staging *self, const ets_job *job, uint32_t base)
 
         ETS_TRY(decode(self, fields, from, to));
         ETS_TRY(ets_stream_seal(&self->secret.writer, &shape, &shape_again, from, to - from));
-        ETS_RECHECK(self->secret.writer.link.number, to);
+        self->out.source.limit = self->secret.writer.link.number;
         /* With two wrong shapes, both keystreams would pass the body by. */
         ETS_RECHECK(ets_body_end(&shape_again), fields->image_size);
 
@@ -114,7 +117,7 @@ static ets_status run(staging *self, ets_job *job, ets_note *staged)
     const uint32_t offset = ets_slots_staging_offset(job->slots, ets_package_size(&fields->shape));
 
     ETS_TRY(ets_veil_make(&self->veil));
-    self->out.source = (ets_source){read_piece, fields->image_size};
+    self->out.source.read = read_piece;
     open_patch(&self->secret.in, job);
     ets_stream_writer_open(&self->secret.writer, &job->vault, ETS_STAGED_STREAM, fields->image_size,
                            self->out.bytes);

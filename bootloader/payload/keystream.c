@@ -47,8 +47,10 @@ static uint32_t seek(ets_keystream *stream, uint32_t offset)
     return block_start;
 }
 
-/* With `change` all ones this XORs, and sums what was there. With zero it only sums the XOR. */
-static uint32_t mix(uint8_t *data, const uint8_t *key, uint32_t size, uint32_t change)
+/* XORs the key under the mask `change`, and sums what was there with the key under the mask `peek`.
+ * With only one mask, a fault in it would leave bits plain and the sum right. */
+static uint32_t mix(uint8_t *data, const uint8_t *key, uint32_t size, uint32_t change,
+                    uint32_t peek)
 {
     const uint8_t *const end = data + size;
     uint32_t sum = 0;
@@ -59,22 +61,22 @@ static uint32_t mix(uint8_t *data, const uint8_t *key, uint32_t size, uint32_t c
 
         memcpy(&word, data, 4);
         memcpy(&key_word, key, 4);
+        sum += word ^ (key_word & peek);
         word ^= key_word & change;
         memcpy(data, &word, 4);
-        sum += word ^ key_word;
     }
     for (; data < end; data++, key++) {
+        sum += *data ^ (*key & peek);
         *data ^= (uint8_t)(*key & change);
-        sum += *data ^ *key;
     }
     return sum;
 }
 
 static uint32_t run(ets_keystream *stream, const ets_shape *shape, uint32_t offset, uint8_t *data,
-                    uint32_t size, uint32_t change)
+                    uint32_t size, uint32_t change, uint32_t peek)
 {
     const uint32_t end = ets_min(offset + size, ets_body_end(shape));
-    uint32_t sum = 0;
+    uint32_t sum = change; /* or one fault could turn an encryption into a peek */
 
     for (uint32_t from = ets_max(offset, shape->header); from < end;) {
         const uint32_t block = seek(stream, from);
@@ -82,7 +84,7 @@ static uint32_t run(ets_keystream *stream, const ets_shape *shape, uint32_t offs
             ets_min(end, ets_min(block + RATE, ets_round_up(from + 1, ETS_CHUNK_SIZE)));
 
         sum += mix(&data[from - offset], (const uint8_t *)stream->chunk.block + (from - block),
-                   to - from, change);
+                   to - from, change, peek);
         from = to;
     }
     return sum;
@@ -91,11 +93,11 @@ static uint32_t run(ets_keystream *stream, const ets_shape *shape, uint32_t offs
 uint32_t ets_keystream_apply(ets_keystream *stream, const ets_shape *shape, uint32_t offset,
                              uint8_t *data, uint32_t size)
 {
-    return run(stream, shape, offset, data, size, UINT32_MAX);
+    return run(stream, shape, offset, data, size, UINT32_MAX, 0) - UINT32_MAX;
 }
 
 uint32_t ets_keystream_peek(ets_keystream *stream, const ets_shape *shape, uint32_t offset,
                             uint8_t *data, uint32_t size)
 {
-    return run(stream, shape, offset, data, size, 0);
+    return run(stream, shape, offset, data, size, 0, UINT32_MAX);
 }

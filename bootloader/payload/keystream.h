@@ -8,9 +8,9 @@
 
 #define ETS_CHUNK_SIZE 4096U
 
-/* The numbers of the keystreams under ETS_KEY_OWN. */
-#define ETS_BACKUP_STREAM 0U
-#define ETS_STAGED_STREAM 1U
+/* The numbers of the keystreams under ETS_KEY_OWN. No fault easily makes one of the other. */
+#define ETS_BACKUP_STREAM 0x5aU
+#define ETS_STAGED_STREAM 0xa5U
 
 typedef struct {
     ets_vault *vault;

@@ -152,7 +152,9 @@ static ets_status write_bank(const ets_state *state, const bank_contents *conten
         ETS_TRY(check_copy(state, contents->fingerprint));
     }
     if (ETS_ADD_TRUST) {
-        ETS_TRY(ets_anchors_write_tail(state));
+        /* A read that went astray would make an anchor of other bytes. */
+        ETS_TRY(ets_anchors_put_tail(state, true));
+        ETS_TRY(ets_anchors_put_tail(state, false));
     }
     ETS_TRY(write_header(state, contents->history));
     return write_record(state, &state->last, contents->history);
@@ -187,9 +189,9 @@ static ets_status switch_bank(ets_state *state, const bank_contents *contents)
     take_record(&moved, contents->record, contents->history);
     ETS_RECHECK(state->loaded, ETS_OK);
     ETS_TRY(check_live_bank(state));
-    ETS_RECHECK(moved.bank ^ state->bank, ets_bank_size());
 
     for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status == ETS_ERR_FLASH; attempt++) {
+        ETS_RECHECK(moved.bank ^ state->bank, ets_bank_size());
         status = write_bank(&moved, contents);
     }
     if (status == ETS_OK) {

@@ -63,8 +63,7 @@ ets_status ets_anchors_locate(ets_state *state)
     return ETS_OK;
 }
 
-/* Not inlined, so that the copying and its check share no register. */
-__attribute__((noinline)) static ets_status put_tail(const ets_state *state, bool copy)
+ets_status ets_anchors_put_tail(const ets_state *state, bool copy)
 {
     uint32_t offset = first_in_tail(state);
 
@@ -82,13 +81,6 @@ __attribute__((noinline)) static ets_status put_tail(const ets_state *state, boo
         }
     }
     return ETS_OK;
-}
-
-/* A read that went astray would make an anchor of other bytes. */
-ets_status ets_anchors_write_tail(const ets_state *state)
-{
-    ETS_TRY(put_tail(state, true));
-    return put_tail(state, false);
 }
 
 void ets_anchors_follow_main(ets_state *state)

@@ -16,8 +16,8 @@ uint32_t ets_stored_anchor_size(size_t key_size);
 /* Finds the added anchors in the bank's tail. */
 ETS_MUST_CHECK ets_status ets_anchors_locate(ets_state *state);
 
-/* Copies them from where they are to that tail. */
-ETS_MUST_CHECK ets_status ets_anchors_write_tail(const ets_state *state);
+/* Copies them from where they are to that tail, or else compares the two. */
+ETS_MUST_CHECK ets_status ets_anchors_put_tail(const ets_state *state, bool copy);
 
 /* Nothing that was known of a place's last holder holds for the next. Only a new bank can lower a
  * mark, so the next record starts one. */

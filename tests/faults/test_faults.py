@@ -42,7 +42,7 @@ def test_no_fault_in_a_decision_lets_a_forgery_through(signature, scenario):
         ("confirmation", "ets_trial_end|ets_job_conclude|write_record|ets_state_append"),
         ("resumed-revert", "ets_job_|read_old|ets_copy"),
         ("install-2", "ets_stream_(writer_open|seal)|ets_vault_receipts|start_notes|ets_notes_put"),
-        ("rotation", "ets_anchors_(change|write_tail)|put_tail"),
+        ("rotation", "ets_anchors_(change|put_tail)"),
     ],
 )
 def test_no_fault_in_a_genuine_update_is_a_hit(scenario, functions):

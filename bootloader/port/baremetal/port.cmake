@@ -41,7 +41,8 @@ ets_more_areas(${board_has_stage0} ${board_images})
 # At -Os these passes of GCC make the core larger, and no quicker.
 target_compile_options(ets_core PRIVATE "$<$<COMPILE_LANG_AND_ID:C,GNU>:-fno-caller-saves;\
 -fno-move-loop-invariants;-fno-tree-dominator-opts;-fno-schedule-insns2;\
--fno-optimize-sibling-calls;-fno-partial-inlining;-fno-tree-loop-im;-fno-tree-tail-merge>")
+-fno-optimize-sibling-calls;-fno-partial-inlining;-fno-tree-loop-im;-fno-tree-tail-merge;\
+-fno-tree-sra;-fno-tree-scev-cprop>")
 
 add_library(ets_board OBJECT)
 ets_sources(ets_board ${board_drivers}

@@ -6,7 +6,7 @@ from Cryptodome.Hash import TurboSHAKE256
 from Cryptodome.Util.strxor import strxor
 
 CHUNK = 4096
-BACKUP, STAGED = 0, 1
+BACKUP, STAGED = 0x5A, 0xA5
 
 
 def turboshake(domain, message, size):

@@ -30,7 +30,7 @@ from sign_update.package import Package, cipher
 _VECTORS = 8  # bytes of a body that are no secret: the stack pointer and the entry point
 _JOURNAL = struct.Struct("<104x32s16s")  # of a bank's header: the old digest and the nonce
 _LAGS = 50
-_BACKUP, _STAGED = 0, 1  # the numbers of their keystreams
+_BACKUP, _STAGED = 0x5A, 0xA5  # the numbers of their keystreams
 
 
 def _words(data: bytes) -> list[int]:
