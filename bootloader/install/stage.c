@@ -67,18 +67,18 @@ static ets_status decode(staging *self, const ets_fields *fields, uint32_t from,
     /* Should a fault have pointed the writer elsewhere, `self->out` gets nothing plain. */
     uint8_t *out = self->secret.writer.piece;
     const ets_header header = ets_installed_header(fields);
+    const uint32_t head = from == 0 ? sizeof header : 0;
     const uint32_t body = ets_max(from, fields->image_header_size);
 
+    memcpy(out, &header, head); /* now, while a faulty read finds no plain firmware */
     if (body < to) {
         ETS_RECHECK(to - body <= PIECE_SIZE, true); /* or plain firmware lands outside the piece */
         ETS_TRY(ets_patch_read(&self->secret.decoder, &out[body - from], to - body));
     }
-    /* These bytes are not encrypted, so they come last, over whatever a fault has put there. */
+    /* The header and its padding are not encrypted, so no fault may leave firmware there. */
     if (from < fields->image_header_size) {
-        memset(out, 0, ets_min(fields->image_header_size - from, PIECE_SIZE));
-    }
-    if (from == 0) {
-        memcpy(out, &header, sizeof header);
+        memset(&out[head], 0, ets_min(fields->image_header_size - from, PIECE_SIZE) - head);
+        ETS_RECHECK(memcmp(out, &header, head), 0);
     }
     ets_sha256_update(&self->secret.image_hash, out, to - from);
     return ETS_OK;
