@@ -53,6 +53,8 @@ def test_masking_survives_zephyrs_compiler_flags(build):
 @pytest.mark.parametrize("control", [False, True], ids=["as built", "the control without the hook"])
 def test_ram_that_the_application_switched_off_is_powered_first(build, guarded_nrf, control):
     image, symbols = Memory(build.factory.segments), build.bootloader_symbols
+    if control and build.has("SELF_UPDATE"):
+        pytest.skip("stage 0 powers the RAM before the hook does")
     if control:
         image.write(symbols["soc_early_reset_hook"].start, b"\x70\x47")  # bx lr
     machine = Machine(build.board, image)
