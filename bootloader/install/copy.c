@@ -42,10 +42,8 @@ ets_status ets_copy(ets_job *job, const ets_copy_plan *plan)
     const uint32_t last_step = 2 * (ets_round_up(plan->extent, stride) / stride);
     const uint32_t image_end = ets_min(plan->image->limit, ets_last_sector(job->slots.primary));
 
-    /* A fault that skipped a refusal would arrive here with no keys, and with the last swap's
-     * journal. */
+    /* A fault that skipped a refusal would arrive here with no keys. */
     ETS_TRY(ets_job_check_keys(job));
-    ETS_RECHECK(job->state.last.phase, plan->phase);
     job->primary_status = ETS_ERR_UNFINISHED;
     memset(&job->primary, 0, sizeof job->primary);
 
@@ -63,6 +61,9 @@ ets_status ets_copy(ets_job *job, const ets_copy_plan *plan)
             continue;
         }
         for (unsigned attempt = 0; attempt < ETS_ATTEMPTS && status == ETS_ERR_FLASH; attempt++) {
+            /* A fault could bring the last swap's journal, or a wrong `job` whose primary slot is
+             * the secondary. */
+            ETS_RECHECK(job->state.last.phase, plan->phase);
             status = step == last_step
                          ? write_last_sector(job, plan)
                          : move_stride(job, plan, step, from, to, untried && attempt == 0, changes);

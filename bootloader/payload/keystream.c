@@ -47,36 +47,41 @@ static uint32_t seek(ets_keystream *stream, uint32_t offset)
     return block_start;
 }
 
-/* XORs the key under the mask `change`, and sums what was there with the key under the mask `peek`.
- * With only one mask, a fault in it would leave bits plain and the sum right. */
-static uint32_t mix(uint8_t *data, const uint8_t *key, uint32_t size, uint32_t change,
-                    uint32_t peek)
+/* With `change` this XORs, and adds up what was there. Without, it subtracts what the XOR would
+ * give. The signs differ, so that a fault which swaps the two shows in the sum. */
+static uint32_t mix(uint8_t *data, const uint8_t *key, uint32_t size, bool change)
 {
     const uint8_t *const end = data + size;
     uint32_t sum = 0;
 
     for (; end - data >= 4; data += 4, key += 4) {
         uint32_t word;
-        uint32_t key_word;
+        uint32_t mixed;
 
         memcpy(&word, data, 4);
-        memcpy(&key_word, key, 4);
-        sum += word ^ (key_word & peek);
-        word ^= key_word & change;
-        memcpy(data, &word, 4);
+        memcpy(&mixed, key, 4);
+        mixed ^= word;
+        if (change) {
+            memcpy(data, &mixed, 4);
+        }
+        sum += change ? word : 0U - mixed;
     }
     for (; data < end; data++, key++) {
-        sum += *data ^ (*key & peek);
-        *data ^= (uint8_t)(*key & change);
+        const uint32_t mixed = *data ^ *key;
+
+        sum += change ? *data : 0U - mixed;
+        if (change) {
+            *data = (uint8_t)mixed;
+        }
     }
     return sum;
 }
 
 static uint32_t run(ets_keystream *stream, const ets_shape *shape, uint32_t offset, uint8_t *data,
-                    uint32_t size, uint32_t change, uint32_t peek)
+                    uint32_t size, bool change)
 {
     const uint32_t end = ets_min(offset + size, ets_body_end(shape));
-    uint32_t sum = change; /* or one fault could turn an encryption into a peek */
+    uint32_t sum = 0;
 
     for (uint32_t from = ets_max(offset, shape->header); from < end;) {
         const uint32_t block = seek(stream, from);
@@ -84,7 +89,7 @@ static uint32_t run(ets_keystream *stream, const ets_shape *shape, uint32_t offs
             ets_min(end, ets_min(block + RATE, ets_round_up(from + 1, ETS_CHUNK_SIZE)));
 
         sum += mix(&data[from - offset], (const uint8_t *)stream->chunk.block + (from - block),
-                   to - from, change, peek);
+                   to - from, change);
         from = to;
     }
     return sum;
@@ -93,11 +98,11 @@ static uint32_t run(ets_keystream *stream, const ets_shape *shape, uint32_t offs
 uint32_t ets_keystream_apply(ets_keystream *stream, const ets_shape *shape, uint32_t offset,
                              uint8_t *data, uint32_t size)
 {
-    return run(stream, shape, offset, data, size, UINT32_MAX, 0) - UINT32_MAX;
+    return run(stream, shape, offset, data, size, true);
 }
 
 uint32_t ets_keystream_peek(ets_keystream *stream, const ets_shape *shape, uint32_t offset,
                             uint8_t *data, uint32_t size)
 {
-    return run(stream, shape, offset, data, size, 0, UINT32_MAX);
+    return 0U - run(stream, shape, offset, data, size, false);
 }
