@@ -185,7 +185,9 @@ static ets_status make_firm(ets_set *set)
 {
     for (uint32_t image = ETS_IMAGES; image-- > 0;) {
         ETS_TRY(ets_set_load(set, image));
-        ETS_TRY(ets_state_save_notes(&set->job->state));
+        if (!ets_state_is_firm(&set->job->state)) { /* or a reset loop would wear the area */
+            ETS_TRY(ets_state_save_notes(&set->job->state));
+        }
     }
     return ETS_OK;
 }

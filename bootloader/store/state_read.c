@@ -197,6 +197,17 @@ ets_status ets_state_load_other(ets_state *state, uint32_t image, ets_state *mai
     ets_anchors_follow_main(state);
     return ETS_OK;
 }
+
+bool ets_state_is_firm(const ets_state *state)
+{
+    const uint32_t back = 2 * (uint32_t)sizeof(ets_record) + ets_notes_size(state->last.notes);
+    ets_record before;
+
+    return state->next >= ets_log_start(&state->journal.new_shape) + back &&
+           read_record(ets_state_area(state), state->bank + state->next - back, &before) ==
+               ETS_OK &&
+           memcmp(&before, &state->last, offsetof(ets_record, notes)) == 0;
+}
 #endif
 
 static ets_status read_copy(const ets_source *source, uint32_t offset, uint8_t *out, size_t size)

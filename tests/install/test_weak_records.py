@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from etslab.host_device import KIB, Flash
+from etslab.host_device import ENTROPY_ABSENT, KIB, Flash
 from etslab.product import KeyedProduct
 from sign_update.trust.signing import cosign
 from support.host import after_each_cut, boot_with_a_weak_end, with_signature
@@ -205,3 +205,13 @@ def test_a_weak_confirmation_is_not_reverted_with_a_later_image(dual, weak):
     for _ in range(4):
         dual.boot()
     assert (dual.image(0), dual.image(1)) == ("2.0.0+0", "2.0.0+0"), dual.outcome(1)
+
+
+def test_a_reset_loop_does_not_keep_making_records_firm(dual):
+    dual.upload(release(0).data)
+    start, operations = dual.snapshot(), dual.boot().operations
+    dual.restore(start)
+    dual.boot(cut_at=operations - 5)
+    runs = [dual.boot(entropy=ENTROPY_ABSENT) for _ in range(4)]
+    assert [(run.status, run.operations) for run in runs[2:]] == [("swap-unfinished", 0)] * 2
+    assert dual.boot().version == "2.0.0+0"
