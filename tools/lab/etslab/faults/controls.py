@@ -44,6 +44,6 @@ CONTROLS = {
         TWO_TEXTS,
         released=False,
         without=("ets_flash_compare",),
-        functions="ets_port_read",
+        functions="ets_port_read|ets_flash_read",
     ),
 }
