@@ -101,7 +101,7 @@ function(etsboot_configure_bootloader)
   endif()
   # The drivers of these families are known to work without threads, which saves flash.
   if(ETSMAP_EXTERNAL_SECTOR
-      OR NOT (ETSMAP_DRIVERS OR SB_CONFIG_SOC_SERIES_NRF52X OR SB_CONFIG_SOC_FAMILY_STM32))
+      OR NOT (ETSMAP_DRIVERS OR SB_CONFIG_ETSBOOT_CHIP_NRF52 OR SB_CONFIG_SOC_FAMILY_STM32))
     list(APPEND fragments "${here}/threads.conf")
   endif()
   if(SB_CONFIG_ETSBOOT_RECOVERY)

@@ -6,7 +6,7 @@
 #include <zephyr/logging/log_ctrl.h>
 #include <zephyr/sys/reboot.h>
 
-#if defined(CONFIG_SOC_SERIES_NRF52X) && defined(CONFIG_WDT_NRFX)
+#if defined(CONFIG_ETSBOOT_CHIP_NRF52) && defined(CONFIG_WDT_NRFX)
 #include <nrf.h>
 #define WATCHDOG_IS_NRF52
 #endif
