@@ -97,8 +97,8 @@ ETS_MUST_CHECK ets_status ets_state_load(ets_state *state);
 /* The same for another image, which goes by the anchors of `main`. */
 ETS_MUST_CHECK ets_status ets_state_load_other(ets_state *state, uint32_t image, ets_state *main);
 
-/* Of a state that has just been loaded: does its last record repeat the one before? Then nothing is
- * lost if it is weak. Only with several images. */
+/* Of a state that has just been loaded: does its last record repeat the one before? Then only its
+ * notes are lost if it is weak. Only with several images. */
 bool ets_state_is_firm(const ets_state *state);
 
 /* Sets a note, which takes effect with the next record. */
