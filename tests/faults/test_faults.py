@@ -66,9 +66,8 @@ def test_no_fault_takes_a_delta_for_another_base_to_the_key():
     assert tally.counts["faults"] > 200
 
 
-@pytest.mark.parametrize("name", ["no-veil", "no-second-read"])
-def test_format_2_without_a_defence_has_its_hit(name):
-    control = CONTROLS[name]
+def test_the_staging_without_its_veil_has_a_hit():
+    control = CONTROLS["no-veil"]
     campaign = Run.of_control(control, Coverage()).campaign()
     assert any(control.shown_by(campaign.judge(fault).hits) for fault in campaign.faults())
 

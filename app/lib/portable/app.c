@@ -44,11 +44,12 @@ ets_status ets_last_outcome_of(uint32_t target, ets_outcome *outcome)
 {
     ets_state state;
     const ets_record *last = &state.last;
-    const ets_bootloader_note *note = &state.notes[ETS_NOTE_BOOTLOADER].bootloader;
 
     ETS_TRY(read_state(&state, target));
     *outcome = (ets_outcome){(ets_action)last->action, ets_record_error(last), last->version};
     if (ETS_SELF_UPDATE && target == ETS_TARGET_BOOTLOADER) {
+        const ets_bootloader_note *note = &state.notes[ETS_NOTE_BOOTLOADER].bootloader;
+
         *outcome = (ets_outcome){(ets_action)note->action,
                                  note->error == 0 ? ETS_OK : (ets_status)note->error,
                                  note->outcome_version};
