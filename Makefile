@@ -37,7 +37,7 @@ help:
 	@echo '                  QUICK_BOOT=$(QUICK_BOOT) (0 or 1; if empty, 1 where the board locks the state)'
 	@echo '                  STAGE0=$(STAGE0) (0 or 1; if empty, 1 where the map has one, unless FORMATS=1)'
 	@echo 'make sbom       build/BOARD/bootloader.cdx.json: what that firmware links'
-	@echo 'make test       the linters and the tests'
+	@echo 'make test       the linters and the tests; ARGS="-m long" for the slowest ones'
 	@echo 'make coverage   the lines of the tool and of the C core that the tests run'
 	@echo 'make lint       the quick linters; `make format` mends the layout'
 	@echo 'make test-zephyr ZEPHYR_BUILD=DIR   update scenarios on a finished Zephyr build'
@@ -106,7 +106,7 @@ test: build/.build-ready
 	@{ tools/setup/renode.sh && tools/setup/hsm.sh && tools/setup/s3.sh; } & tools=$$!; \
 	  $(MAKE) --no-print-directory lint; linted=$$?; wait $$tools && exit $$linted
 	$(PYTHON) -m etslab.tidy
-	$(PYTHON) -m pytest -q -n auto --dist worksteal $(ARGS)
+	$(PYTHON) -m pytest -q -n auto --dist worksteal -m 'not long' $(ARGS)
 
 # The C is counted where it runs on this computer, so the emulated tests are left out.
 COVERED = $(addprefix tests/,tool fleet device simulate/test_command.py core install pull \

@@ -1,9 +1,17 @@
 import pytest
 
-from etslab.bench import charts, counts, limits, page, primitives
+from etslab.bench import charts, counts, firmware, limits, page, primitives
 from etslab.bench.results import Results, WrongResultError
 
 HOW = "if that is intended, run: make bench ARGS=--record"
+
+
+def test_the_whole_bootloader_meets_its_targets_and_has_not_grown():
+    results = Results()
+    firmware.measure(results, profile=False)
+    figures, recorded = results.figures, limits.recorded()
+    assert limits.missed_targets(figures) == []
+    assert limits.regressions(figures, {name: recorded[name] for name in figures}) == [], HOW
 
 
 def test_counts_and_sizes_meet_their_targets_and_have_not_grown():

@@ -17,9 +17,9 @@ Cpu = Literal["cortex-m4", "cortex-m33", "cortex-m7", "cortex-m0plus", "rv32imac
 """Each has a toolchain file of that name in cmake/."""
 Target = Literal["host", "sanitized", "fuzzer", Cpu]
 
-_SANITIZE = "-O1 -g -fno-sanitize-recover=all -fsanitize=address,undefined"
+_SANITIZE = "-O1 -g1 -fno-sanitize-recover=all -fsanitize=address,undefined"
 _TOOLCHAINS: dict[Target, list[str]] = {
-    "host": ["-DCMAKE_C_FLAGS=-O2 -g -fPIC"],
+    "host": ["-DCMAKE_C_FLAGS=-O2 -g1 -fPIC"],
     "sanitized": [f"-DCMAKE_C_FLAGS={_SANITIZE}"],
     "fuzzer": ["-DCMAKE_C_COMPILER=clang", f"-DCMAKE_C_FLAGS={_SANITIZE},fuzzer-no-link"],
     **{cpu: [f"-DCMAKE_TOOLCHAIN_FILE={{tree}}/cmake/{cpu}.cmake"] for cpu in get_args(Cpu)},
