@@ -20,6 +20,8 @@ from sign_update.package.container import make_header
 from support.patches import ADDRESS, releases
 
 PROJECT = "tests/fuzz/native"
+# A child inherits the peak memory of the pytest process, so only its allocations are limited.
+_MEMORY = "-rss_limit_mb=0", "-malloc_limit_mb=2048"
 
 
 def packages():
@@ -94,7 +96,7 @@ def patches():
 def fuzz(name, folder, runs):
     """Gives the number of edges that were reached, and the names of the cases."""
     fuzzer = build(PROJECT, "fuzzer") / f"fuzz-{name}"
-    command = [fuzzer, "-seed=1", f"-runs={runs}", "-max_len=8192", "."]
+    command = [fuzzer, "-seed=1", *_MEMORY, f"-runs={runs}", "-max_len=8192", "."]
     done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", check=False)
     assert done.returncode == 0, done.stderr[-4000:]
     edges = int(re.findall(r"cov: (\d+)", done.stderr)[-1])

@@ -1,4 +1,4 @@
-"""The tests that `make test` leaves out, to stay within 15 minutes on two cores."""
+"""The tests that `make test` leaves out, to keep CI short."""
 
 LONG = (
     "test_bench.py::test_counts_and_sizes",
