@@ -91,10 +91,10 @@ class Thief:
     def ask(self, signer, t):
         device = self.device
         data = question(device.product, signer, len(self.coefficients), t).data
-        while True:
+        for tries in itertools.count():
             device.upload(data)
             run = device.boot(
-                cut_at=self.chance.randint(1, 14),
+                cut_at=self.chance.randint(1, 14 + tries),  # a change of bank takes more than 14
                 seed=self.chance.getrandbits(32),
                 fade=self.chance.random() < 0.3,
             )
