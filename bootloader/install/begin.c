@@ -39,6 +39,7 @@ __attribute__((noinline)) static int compare_notes(const ets_job *job, const ets
     ets_note again[ETS_NOTE_PLACES];
 
     start_notes(again, job, staged);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a fault may hit any byte */
     return memcmp(again, job->state.notes, sizeof again);
 }
 

@@ -154,6 +154,7 @@ static ets_status note_receipts(ets_job *job, ets_action action)
     for (unsigned i = 0; i < 2; i++) {
         ets_vault_receipts(&twice[i], &job->vault, action, job->update.findings.manifest_digest);
     }
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a fault may hit any byte */
     ETS_RECHECK(memcmp(&twice[0], &twice[1], sizeof twice[0]), 0);
     ets_state_note(&job->state, ETS_NOTE_RECEIPTS, &twice[0]);
     return ETS_OK;
@@ -185,6 +186,7 @@ ets_status ets_job_conclude(ets_job *job, ets_phase phase, ets_action action, et
             /* One skipped instruction could give a thief's key the highest rank. */
             change_anchors(&again, job);
             change_anchors(&job->state, job);
+            /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a fault may hit any byte */
             ETS_RECHECK(memcmp(&again, &job->state, sizeof again), 0);
             history = job->state.history;
         }

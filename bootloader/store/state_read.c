@@ -178,6 +178,7 @@ static ets_status load(ets_state *state, uint32_t image)
         ets_state again;
 
         ETS_RECHECK(ets_state_read(&again, image), ETS_OK);
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a fault may hit any byte */
         ETS_RECHECK(memcmp(state, &again, sizeof again), 0);
     }
     state->loaded = ETS_OK;

@@ -179,6 +179,7 @@ static ets_status switch_bank(ets_state *state, const bank_contents *contents)
     ets_status status = ETS_ERR_FLASH;
 
     if (ETS_NOTES) {
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a fault may hit any byte */
         ETS_RECHECK(memcmp(&moved, state, sizeof moved), 0); /* the notes have no checksum */
     }
     moved.journal = *contents->journal;
