@@ -98,7 +98,7 @@ def fuzz(name, folder, runs):
     fuzzer = build(PROJECT, "fuzzer") / f"fuzz-{name}"
     command = [fuzzer, "-seed=1", *_MEMORY, f"-runs={runs}", "-max_len=8192", "."]
     done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", check=False)
-    assert done.returncode == 0, done.stderr[-4000:]
+    assert done.returncode == 0, done.stderr
     edges = int(re.findall(r"cov: (\d+)", done.stderr)[-1])
     return edges, set(re.findall(r"reached: (.+)", done.stderr))
 
