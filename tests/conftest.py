@@ -4,7 +4,6 @@ import hypothesis
 import pytest
 
 from etslab.build import ROOT
-from support.long import LONG
 from support.needs import require
 
 # The tests fill the cores already, and NumPy's threads spin while they wait for each other.
@@ -30,11 +29,6 @@ def pytest_addoption(parser):
     parser.addoption(
         "--without-shared", action="store_true", help="skip the tests of ../shared, even in CI"
     )
-
-
-def pytest_itemcollected(item):
-    if any(part in item.nodeid for part in LONG):
-        item.add_marker("long")
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ def test_the_whole_bootloader_meets_its_targets_and_has_not_grown():
     assert limits.regressions(figures, {name: recorded[name] for name in figures}) == [], HOW
 
 
+@pytest.mark.long
 def test_counts_and_sizes_meet_their_targets_and_have_not_grown():
     figures = counts.measure().figures
     assert {name for name in limits.TARGETS if not limits.is_timed(name)} <= figures.keys()

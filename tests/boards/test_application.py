@@ -113,6 +113,7 @@ def test_it_takes_its_interrupt_and_confirms_itself(product):
     assert device.boot().version == "2.0.0+0"
 
 
+@pytest.mark.long
 def test_it_runs_on_renodes_timer_and_interrupt_controller(product):
     require(renode.program(), "Renode: run tools/setup/renode.sh")
     with renode.Renode(product.board) as machine:

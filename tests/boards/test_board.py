@@ -128,7 +128,7 @@ def test_a_board_is_one_folder_and_may_be_anywhere(tmp_path):
     folder = tmp_path / "my board"
     shutil.copytree(ROOT / "boards/nrf52840dk", folder)
     load(folder, NRF.replace("0x0003_a000, kib = 376", "0x0004_0000, kib = 128"))
-    options = {"kem": "none", "signature": "falcon-512", "mode": "overwrite"}
+    options = {"kem": "none", "mode": "overwrite"}
     product = BuiltProduct(str(folder), **options)
     try:
         device = product.device()

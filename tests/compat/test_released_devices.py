@@ -2,10 +2,11 @@
 
 import pytest
 
+from support.long import long
 from support.versions import DEFAULT, HYBRID, KEYLESS_OVERWRITE
 
 
-@pytest.mark.parametrize("design", [DEFAULT, HYBRID, KEYLESS_OVERWRITE], ids=str)
+@pytest.mark.parametrize("design", [DEFAULT, long(HYBRID), KEYLESS_OVERWRITE], ids=str)
 def test_a_device_is_provisioned_and_updated(old, new, design):
     design.make_keys(new)
     design.provision(new, design.firmware(old))

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from intelhex import IntelHex
 
+from support.long import long
 from support.versions import DEFAULT, FLASH, HYBRID, KEYLESS_OVERWRITE, overlay, replace_bootloader
 
 
@@ -20,7 +21,7 @@ def make_device(old, new):
     return make
 
 
-@pytest.mark.parametrize("design", [DEFAULT, HYBRID], ids=str)
+@pytest.mark.parametrize("design", [DEFAULT, long(HYBRID)], ids=str)
 def test_a_new_device_boots_and_updates(old, new, design, make_device):
     make_device(design)()
     assert design.boot(new) == ("none", "1.0.0", None)
@@ -72,7 +73,7 @@ def cut(design, old, part, *options):
 
 
 @pytest.mark.parametrize(
-    ("design", "part"), [(DEFAULT, 0.1), (DEFAULT, 0.5), (DEFAULT, 0.9), (HYBRID, 0.7)], ids=str
+    ("design", "part"), [(DEFAULT, 0.1), (DEFAULT, 0.5), (DEFAULT, 0.9), long(HYBRID, 0.7)], ids=str
 )
 def test_a_cut_swap_is_finished_and_can_be_reverted(old, new, design, part, make_device):
     hand_over = make_device(design)

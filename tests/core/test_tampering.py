@@ -7,11 +7,12 @@ import pytest
 from etslab.host_device import KIB, Flash
 from etslab.product import KeyedProduct
 from support.host import install, product, refusal
+from support.long import long
 
 SMALL = Flash(sector=1 * KIB, slot=8 * KIB, bank=8 * KIB)
 
 
-@pytest.fixture(params=["ml-dsa-65", "falcon-512", "fleet"])
+@pytest.fixture(params=[long("ml-dsa-65"), "falcon-512", "fleet"])
 def subject(request, make_device):
     # ML-DSA under the sanitizers would take minutes; the other two run the same parser under them.
     plain_build = request.param == "ml-dsa-65"

@@ -10,12 +10,13 @@ from etslab.leakage import in_order
 from etslab.leakage.__main__ import CONTROL_TRACES, SHORT_TRACES
 from etslab.leakage.acquisition import Acquisition
 from etslab.leakage.ttest import Campaign
-from support.cpus import THOROUGH, TUNED, folder
+from support.cpus import THOROUGH, TUNED, case, folder
 from support.decapsulation import pass_frames, scrubbed_frame
 
 REFUSAL = "The cortex-m4 kernels need little-endian Thumb-2 with DSP. Set ETS_KERNELS=portable."
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("cpu", TUNED)
 def test_short_leakage_test(cpu):
     """The verdicts of `make leakage ARGS=--short` at 2 shares, without its slower controls."""
@@ -27,7 +28,7 @@ def test_short_leakage_test(cpu):
     assert in_order.find(Acquisition(elf, shuffled=True)) == []
 
 
-@pytest.mark.parametrize("cpu", TUNED)
+@pytest.mark.parametrize("cpu", [case(cpu) for cpu in TUNED])
 def test_scrubbing_covers_the_frame_of_every_pass(cpu):
     reports = folder(cpu).glob("CMakeFiles/**/*.su")
     assert max(pass_frames(reports, x_wing=THOROUGH)) <= scrubbed_frame()
@@ -69,6 +70,6 @@ def test_a_device_key_needs_a_risc_v_that_multiplies(march, suits):
 
 
 def test_the_emulated_cortex_m0plus_cannot_run_them():
-    machine = ElfRunner(folder("cortex-m7") / "device.elf", cpu="cortex-m0plus")
+    machine = ElfRunner(folder("cortex-m33") / "device.elf", cpu="cortex-m0plus")
     with pytest.raises(EmulationError, match="in ets_scrub"):
         machine.call("ets_scrub")

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from support.cpus import PORTABLE, THOROUGH, TUNED, crypto_driver
+from support.cpus import PORTABLE, THOROUGH, TUNED, case, crypto_driver
 from support.crypto_device import CryptoDriver
 
 
@@ -39,7 +39,7 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(_runs, items)
 
 
-@pytest.fixture(params=["twin", "kernels", "small", *TUNED, *PORTABLE])
+@pytest.fixture(params=["twin", "kernels", "small", *map(case, TUNED + PORTABLE)])
 def device(request):
     if request.param in TUNED + PORTABLE:
         return crypto_driver(request.param)

@@ -1,5 +1,4 @@
 import hashlib
-import itertools
 import math
 import struct
 
@@ -17,11 +16,8 @@ def draws(message):
 
 
 # HashToPoint keeps the draws below 5q. This message has one on each side of that limit.
-MESSAGE = next(
-    message
-    for message in (b"%d" % number for number in itertools.count())
-    if {5 * Q - 1, 5 * Q} <= set(draws(message)[:512])
-)
+MESSAGE = b"34658"
+assert {5 * Q - 1, 5 * Q} <= set(draws(MESSAGE)[:512])
 
 
 @pytest.fixture(params=BOUNDS)

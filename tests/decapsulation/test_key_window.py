@@ -1,5 +1,7 @@
 """The key area is open only briefly, and no single fault copies a share out of it meanwhile."""
 
+import pytest
+
 from support.decapsulation import Q
 from support.key_window import KeyWindow
 
@@ -49,6 +51,7 @@ def test_the_key_is_open_only_while_it_is_read():
     assert not window.is_open
 
 
+@pytest.mark.long
 def test_no_single_fault_leaves_a_share_in_ram_or_the_key_open():
     assert list(leaks("x-wing-2")) == []  # which runs all that ML-KEM alone does
 

@@ -12,6 +12,7 @@ from etslab.faults.device import bare_metal
 from etslab.faults.faults import Coverage
 from etslab.faults.judge import Hit
 from etslab.faults.runs import Run, carry_out_all
+from support.long import long
 from support.released import released  # noqa: F401
 
 DECISIONS = (
@@ -38,9 +39,9 @@ def test_no_fault_in_a_decision_lets_a_forgery_through(signature, scenario):
 @pytest.mark.parametrize(
     ("scenario", "functions"),
     [
-        ("install", "ets_cipher_|ets_backup_write|read_encrypted|ets_board_program|swap|begin"),
+        long("install", "ets_cipher_|ets_backup_write|read_encrypted|ets_board_program|swap|begin"),
         ("confirmation", "ets_trial_end|ets_job_conclude|write_record|ets_state_append"),
-        ("resumed-revert", "ets_job_|read_old|ets_copy"),
+        long("resumed-revert", "ets_job_|read_old|ets_copy"),
         ("install-2", "ets_stream_(writer_open|seal)|ets_vault_receipts|start_notes|ets_notes_put"),
         ("rotation", "ets_anchors_(change|put_tail)"),
     ],
@@ -52,6 +53,7 @@ def test_no_fault_in_a_genuine_update_is_a_hit(scenario, functions):
     assert tally.counts["unchecked"] < tally.counts["faults"] / 100
 
 
+@pytest.mark.long
 def test_no_skip_in_the_staging_is_a_hit():
     campaign = Campaign(bare_metal(), "delta", Coverage(1, "ets_stage|read_piece"))
     skips = [campaign.judge(fault).hits for fault in campaign.faults() if fault.what == "skip"]
@@ -66,12 +68,14 @@ def test_no_fault_takes_a_delta_for_another_base_to_the_key():
     assert tally.counts["faults"] > 200
 
 
+@pytest.mark.long
 def test_the_staging_without_its_veil_has_a_hit():
     control = CONTROLS["no-veil"]
     campaign = Run.of_control(control, Coverage()).campaign()
     assert any(control.shown_by(campaign.judge(fault).hits) for fault in campaign.faults())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("engine", "hits"),
     [({}, set()), ({"sha256_engine": "portable"}, {Hit.FORGERY_BOOTED})],
@@ -101,6 +105,7 @@ def test_one_verification_is_not_enough(scenario, hit):
     assert any(hit in campaign.judge(fault).hits for fault in skips)
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("released")
 @pytest.mark.parametrize(
     ("name", "functions"),
@@ -118,6 +123,7 @@ def test_the_first_release_has_its_known_defects(name, functions):
     assert any(control.shown_by(campaign.judge(fault).hits) for fault in faults)
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("released")
 def test_a_listed_hit_can_be_replayed_with_other_keys(capsys):
     run = Run("changed-image", "ml-dsa-65", Coverage(2, "ets_port_read"), released=True)

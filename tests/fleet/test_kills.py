@@ -21,7 +21,10 @@ from sign_update.fleet.site import read_index
 from sign_update.image.memory import load_memory
 from support.fleet import SIGN, device, listed, make_registry, run, sign_fleet, signer, tree_of
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs LD_PRELOAD")
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs LD_PRELOAD"),
+]
 
 
 @pytest.fixture

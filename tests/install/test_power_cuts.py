@@ -9,6 +9,7 @@ from etslab.power_cuts.cases import EVERYTHING, FORMAT_1, FORMAT_2, HOSTILE, LIF
 from etslab.power_cuts.rig import Rig
 from etslab.product import PLAIN_MARK
 from support.host import install, product
+from support.long import long
 
 
 @pytest.mark.parametrize("index", [0, 1, 2, 3, 4, 5, 7, 8])
@@ -51,8 +52,8 @@ def test_no_cut_does_harm_in_format_2(case):
         ("journal", ""),
         ("staging", "plain firmware"),
         ("anchors", "wrong anchors"),
-        ("mailbox", "part of a bootloader"),
-        ("set", "runs with image 1"),
+        long("mailbox", "part of a bootloader"),
+        long("set", "runs with image 1"),
     ],
 )
 def test_a_sabotaged_core_fails_the_campaign(name, harm):

@@ -301,7 +301,7 @@ def test_other_images_wait_for_a_bootloader(device):
 @pytest.fixture
 def dual(make_device):
     other = draft(1, "1.0.0").package()
-    return make_device(Flash(bank=8 * KIB, images=2), of=product(), others=[other], target="host")
+    return make_device(Flash(bank=8 * KIB, images=2), of=product(), others=[other])
 
 
 def test_a_members_weak_journal_leaves_no_brick_and_no_mixed_set(dual):

@@ -52,6 +52,7 @@ def cortex_m4():
     return CortexM4(counting=False)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", MODELS)
 def test_the_cortex_m4_gives_the_same_bytes(cortex_m4, name, level):

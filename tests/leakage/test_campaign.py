@@ -63,6 +63,7 @@ def test_a_transition_between_shares_is_found_and_named():
         assert re.fullmatch(r"decrypt\.c:\d+ in \w+: memory transition at `str.*`", leak)
 
 
+@pytest.mark.long
 def test_a_second_order_leak_at_three_shares_is_a_defect(monkeypatch):
     """The message is left in two of its three shares, within the adder. K is still right."""
 
@@ -117,6 +118,7 @@ def test_a_shuffle_that_does_nothing_fails():
     assert any("a share from the key area" in place for place in result.in_order)
 
 
+@pytest.mark.long
 def test_the_first_releases_wipes_are_found(released):
     """It wipes each share in order, and adds Keccak's round constant in order."""
     if released.version != "0.1.0":

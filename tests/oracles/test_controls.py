@@ -10,7 +10,10 @@ from support.oracles import twins
 from support.oracles.rigs import BOARD, EmulatedRig, HostRig
 from support.oracles.scripts import HEADER, OLD, SCRIPTS, Boot, Overwrite, Plant, Script, script
 
-pytestmark = pytest.mark.parametrize("released", RELEASED[:1], ids=["first"], indirect=True)
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.parametrize("released", RELEASED[:1], ids=["first"], indirect=True),
+]
 
 
 @pytest.fixture(scope="module")

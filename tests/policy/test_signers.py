@@ -14,6 +14,7 @@ from etslab.build import build
 from sign_update import api
 from sign_update.package import Signature
 from support import token
+from support.long import long
 from support.tool import PRODUCT, make_key, refusal, sign, sign_arguments, sign_update, startable
 
 BOARD = "nrf52840dk"
@@ -119,7 +120,7 @@ def test_two_of_three():
     assert device.history.marks[:3] == (2 << 56, 1 << 56, 2 << 56)
 
 
-@pytest.mark.parametrize("classical", ["p256", "ed"])
+@pytest.mark.parametrize("classical", [long("p256"), "ed"])
 def test_hybrid_refuses_either_half_alone(classical):
     device = new_device(f"{classical} a", f"a {classical}", "--hybrid")
     package = release(f"a {classical}", "2")

@@ -80,6 +80,7 @@ def test_damage_behind_the_resume_point_is_caught_by_the_digest(device, site, up
     assert holds(device, update)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("trouble", ["cut_at", "fail_at"])
 @pytest.mark.parametrize("flash", FLASHES)
 def test_every_flash_operation_torn(make_device, site, product, flash, trouble):

@@ -54,6 +54,7 @@ def rotate(number):
     sign("-E", "device.pub", "-v", f"1.{number}", *change, key="spare.pem")
 
 
+@pytest.mark.long
 def test_twenty_rotations(offer):
     for number in range(1, 21):
         rotate(number)

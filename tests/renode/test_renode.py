@@ -5,6 +5,7 @@ import pytest
 from etslab import renode
 from sign_update.sim import application
 from support.emulated import BuiltProduct, EmulatedDevice, boards_with
+from support.long import long
 from support.needs import require
 
 
@@ -20,7 +21,9 @@ def _installed():
     require(renode.program(), "Renode: run tools/setup/renode.sh")
 
 
-@pytest.mark.parametrize("name", boards_with("renode.resc"))
+@pytest.mark.parametrize(
+    "name", [name if name == "nrf52840dk" else long(name) for name in boards_with("renode.resc")]
+)
 def test_install_confirm_refuse_and_revert(name):
     product = BuiltProduct(name)
     board, image = product.board, product.image()

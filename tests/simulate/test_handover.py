@@ -125,6 +125,7 @@ class Handover:
         return "booted"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("forged", [False, True], ids=["genuine", "forged"])
 def test_no_single_fault_does_harm(nrf, forged):
     handover, generator = Handover(nrf, forged=forged), random.Random(1)

@@ -102,6 +102,7 @@ def test_changed_and_truncated_packages_are_refused_with_no_read_of_the_key(nrf)
     assert device.boot(upload=package).key_reads > 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("stage", ["install", "revert"])
 def test_a_cut_and_a_cut_of_the_recovery_leave_a_whole_image(product, stage):
     device = product.device(OLD)

@@ -14,6 +14,7 @@ from etslab.leakage.device import OK, SEAL
 from sign_update.areas.build_record import MAGIC, BuildRecord
 from sign_update.factory.provisioning import area_contents
 from support.crypto_device import NUMBERS, CryptoDriver
+from support.long import long
 
 TUNED = ["cortex-m33", "cortex-m7"]
 PORTABLE = ["cortex-m0plus", "rv32imac"]
@@ -23,7 +24,12 @@ PROJECT = "tests/cpus/native"
 ENTROPY_SIZE = 4096
 
 
-@pytest.fixture(scope="session", params=TUNED + PORTABLE)
+def case(cpu, *more):
+    """The Cortex-M7 runs the M33's kernels, so its tests are among the long ones."""
+    return (long if cpu == "cortex-m7" else pytest.param)(cpu, *more)
+
+
+@pytest.fixture(scope="session", params=[case(cpu) for cpu in TUNED + PORTABLE])
 def cpu(request):
     return request.param
 
@@ -41,7 +47,7 @@ def folder(cpu):
 def elves(*names):
     """Pairs of a CPU and each of these ELFs that is built for it."""
     return [
-        (cpu, name)
+        case(cpu, name)
         for cpu in TUNED + PORTABLE
         for name in names
         if THOROUGH or name == "device" or (name == "x-wing-2" and cpu in PORTABLE)

@@ -10,6 +10,7 @@ import click
 import pytest
 
 from etslab.build import ROOT
+from support.long import long
 from support.tool import sign_arguments
 
 SOURCES = ["pyproject.toml", "README.md", "LICENSE", "tools/sign-update", "boards"]
@@ -39,7 +40,7 @@ def git_url():
     return f"git+{clone.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, long(git_url)])
 def test_installed(source):
     # The dependencies come from this environment, so that no network is needed. -S keeps out its
     # editable install.
