@@ -22,6 +22,8 @@ VENV := $(CURDIR)/build/venv
 PYTHON := "$(VENV)/bin/python"
 PIP := $(PYTHON) -m pip install --quiet --constraint constraints.txt
 export PATH := $(VENV)/bin:$(PATH)
+# The test tools are compiled as they are first used, and the tests start Python hundreds of times.
+unexport PYTHONDONTWRITEBYTECODE
 
 CAMPAIGNS := bench deltas leakage faults power-cuts kems fleet-bench fleet-rollout
 .PHONY: help demo firmware sbom coverage test lint format test-zephyr clean $(CAMPAIGNS)
@@ -47,6 +49,7 @@ build/.build-ready: pyproject.toml constraints.txt sources.lock tools/setup/debi
 	@tools/setup/debian.sh build
 	@test -x $(PYTHON) || python3 -m venv "$(VENV)"
 	@echo 'Installing sign-update into build/venv'
+	@$(PIP) pip # older ones take twice as long to read the index
 	@$(PIP) --editable '.[sim]' filelock # the lab's builder needs it, and so the demo
 	@$(PYTHON) tools/setup/sources.py
 	@touch $@
@@ -54,7 +57,7 @@ build/.build-ready: pyproject.toml constraints.txt sources.lock tools/setup/debi
 build/.test-ready: build/.build-ready requirements-test.txt
 	@tools/setup/debian.sh test
 	@echo 'Installing the test tools into build/venv'
-	@$(PIP) --editable '.[sim,device,hsm,s3]' --requirement requirements-test.txt
+	@$(PIP) --no-compile --editable '.[sim,device,hsm,s3]' --requirement requirements-test.txt
 	@touch $@
 
 # BOARD is a name in boards/, or the path of a board's folder.
@@ -100,13 +103,15 @@ format: build/.test-ready
 	$(PYTHON) -m ruff format --quiet .
 	$(C_FILES) clang-format -i
 
-# Installing the linters takes one core, so the other tools are built meanwhile.
-test: build/.build-ready
+# pip takes one core, so the other tools are built meanwhile. A test that hangs is stopped after
+# ten minutes, and its stack is shown.
+test:
 	@tools/setup/debian.sh test
 	@{ tools/setup/renode.sh && tools/setup/hsm.sh && tools/setup/s3.sh; } & tools=$$!; \
 	  $(MAKE) --no-print-directory lint; linted=$$?; wait $$tools && exit $$linted
 	$(PYTHON) -m etslab.tidy
-	$(PYTHON) -m pytest -q -n auto --dist worksteal -m 'not long' $(ARGS)
+	$(PYTHON) -m pytest -q -n auto --dist worksteal -m 'not long' \
+	  -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true $(ARGS)
 
 # The C is counted where it runs on this computer, so the emulated tests are left out.
 COVERED = $(addprefix tests/,tool fleet device simulate/test_command.py core install pull \

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing of the Debian packages for building ("build") or for testing ("test").
+# Installs the missing Debian packages for building ("build"), or for testing too ("test").
 # Each line of a list is a package, then a command or a file that shows it is there already.
 set -eu
 
@@ -30,7 +30,7 @@ pkg-config pkg-config"
 
 case "${1-}" in
 build) list=$build ;;
-test) list=$test ;;
+test) list=$build$test ;;
 *) echo "usage: $0 build|test" >&2 && exit 2 ;;
 esac
 

@@ -18,9 +18,10 @@ Cpu = Literal["cortex-m4", "cortex-m33", "cortex-m7", "cortex-m0plus", "rv32imac
 Target = Literal["host", "sanitized", "fuzzer", Cpu]
 
 _SANITIZE = "-O1 -g1 -fno-sanitize-recover=all -fsanitize=address,undefined"
+_QUICK = f"-DCMAKE_PROJECT_INCLUDE={ROOT}/tools/lab/unoptimised_logic.cmake"
 _TOOLCHAINS: dict[Target, list[str]] = {
-    "host": ["-DCMAKE_C_FLAGS=-O2 -g1 -fPIC"],
-    "sanitized": [f"-DCMAKE_C_FLAGS={_SANITIZE}"],
+    "host": [_QUICK, "-DCMAKE_C_FLAGS=-O2 -g1 -fPIC"],
+    "sanitized": [_QUICK, f"-DCMAKE_C_FLAGS={_SANITIZE}"],
     "fuzzer": ["-DCMAKE_C_COMPILER=clang", f"-DCMAKE_C_FLAGS={_SANITIZE},fuzzer-no-link"],
     **{cpu: [f"-DCMAKE_TOOLCHAIN_FILE={{tree}}/cmake/{cpu}.cmake"] for cpu in get_args(Cpu)},
 }
@@ -63,6 +64,13 @@ def build(project: str, target: Target = "host", **options: str | int) -> Path:
 @functools.cache
 def build_in(tree: Path, project: str, target: Target = "host", **options: str | int) -> Path:
     """The same for a project of another copy of the repository, such as a released one."""
+    folder = configure(tree, project, target, **options)
+    compile_in(folder)
+    return folder
+
+
+def configure(tree: Path, project: str, target: Target, **options: str | int) -> Path:
+    """Return the folder of that build, with nothing compiled yet if it is new."""
     defines = sorted(f"-DETS_{name.upper()}={value}" for name, value in options.items())
     tag = hashlib.sha256(repr(defines).encode()).hexdigest()[:8]
     name = "firmware" if project == "." else project.replace("/", "-")
@@ -74,9 +82,14 @@ def build_in(tree: Path, project: str, target: Target = "host", **options: str |
         if not (folder / "build.ninja").exists():
             common = ["-GNinja", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
             common += [f"-DETS_PYTHON={sys.executable}"]
-            common += [option.format(tree=tree) for option in _TOOLCHAINS[target]]
+            common += [option.replace("{tree}", str(tree)) for option in _TOOLCHAINS[target]]
             if counted:
                 common[-1] += " --coverage"  # the last option is the compiler's flags
             _run("cmake", "-S", project, "-B", folder, *common, *defines, cwd=tree)
-        _run("cmake", "--build", folder, cwd=tree)
     return folder
+
+
+def compile_in(folder: Path, *sources: Path) -> None:
+    """Compile these files of a configured build. With none, finish the whole build."""
+    with FileLock(folder / "lock"):
+        _run("ninja", *(f"{source}^" for source in sources), cwd=folder)

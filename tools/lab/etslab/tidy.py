@@ -1,4 +1,5 @@
-"""Runs clang-tidy on every C file of ours, with the flags of a build that compiles it."""
+"""Compiles every C file of ours in one of the builds that has it, with warnings as errors, and runs
+clang-tidy on it with that build's flags."""
 
 import json
 import os
@@ -6,12 +7,14 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from etslab.bench.firmware import SMALLEST
-from etslab.build import ROOT, Target, build
-from etslab.host_device import build_device
+from etslab.build import ROOT, BuildError, Target, compile_in, configure
+from etslab.host_device import PROJECT, build_options
 
 # Only a Zephyr workspace can compile these.
 ZEPHYR_ONLY = re.compile(
@@ -56,6 +59,11 @@ PROJECTS: list[tuple[str, Target, Options]] = [
     ("tools/lab/kems", "cortex-m4", {}),
     ("tools/lab/leakage/device", "cortex-m4", {}),
     ("tools/lab/leakage/tracer", "host", {}),
+    (PROJECT, "sanitized", build_options()),
+    (PROJECT, "sanitized", build_options(kem="none")),
+    (PROJECT, "sanitized", build_options(mode="overwrite")),
+    ("tools/lab/sabotage", "host", build_options() | {"images": 3, "stage0": 1}),
+    ("tests/pull/native", "sanitized", build_options()),
 ]
 
 
@@ -67,9 +75,16 @@ def _arm_flags() -> list[str]:
     return ["--target=arm-none-eabi", "-fshort-enums", "-isystem", newlib]
 
 
-def _flags_by_file(folders: list[Path]) -> dict[Path, list[str]]:
+class _Compiled(NamedTuple):
+    folder: Path
+    name: Path
+    """The file as that build spells it."""
+    flags: list[str]
+
+
+def _first_builds(folders: Iterable[Path]) -> dict[Path, _Compiled]:
     arm = _arm_flags()
-    found: dict[Path, list[str]] = {}
+    found: dict[Path, _Compiled] = {}
     for folder in folders:
         for entry in json.loads((folder / "compile_commands.json").read_text()):
             compiler, *flags = shlex.split(entry["command"])
@@ -79,34 +94,31 @@ def _flags_by_file(folders: list[Path]) -> dict[Path, list[str]]:
                 "\0" + "\0".join(flags),
             )
             flags = [part for flag in kept for part in flag.split("\0")]
-            found.setdefault(Path(entry["file"]).resolve(), flags + arm * ("eabi" in compiler))
+            flags += arm * ("eabi" in compiler)
+            name = Path(entry["file"])
+            found.setdefault(name.resolve(), _Compiled(folder, name, flags))
     return found
 
 
-def _tidy(path: Path, flags: list[str] | None) -> str:
-    if flags is None:
+def _check(path: Path, compiled: _Compiled | None) -> str:
+    if compiled is None:
         return f"{path}: no build in {Path(__file__).name} compiles it\n"
-    command = ["clang-tidy", "--quiet", str(path), "--", *flags]
+    try:
+        compile_in(compiled.folder, compiled.name)
+    except BuildError as error:
+        return str(error)
+    command = ["clang-tidy", "--quiet", str(path), "--", *compiled.flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return (done.stdout or done.stderr) if done.returncode else ""
 
 
 def main() -> int:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:  # CMake configures on one core
-        folders = list(pool.map(lambda each: build(each[0], each[1], **each[2]), PROJECTS))
-    folders += [
-        build_device("sanitized"),
-        build_device("sanitized", kem="none"),
-        build_device("sanitized", mode="overwrite"),
-        build_device("host", project="tools/lab/sabotage", images=3, stage0=1),
-        build_device("sanitized", project="tests/pull/native"),
-    ]
-    flags = _flags_by_file(folders)
     tops = ("app", "boards", "bootloader", "tests", "tools")
     files = sorted(path for top in tops for path in (ROOT / top).rglob("*.c"))
     files = [path for path in files if not ZEPHYR_ONLY.match(str(path.relative_to(ROOT)))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        findings = "".join(pool.map(_tidy, files, map(flags.get, files)))
+        builds = _first_builds(pool.map(lambda p: configure(ROOT, p[0], p[1], **p[2]), PROJECTS))
+        findings = "".join(pool.map(_check, files, map(builds.get, files)))
     print(findings or f"clang-tidy: {len(files)} files are clean")
     return bool(findings)
 
