@@ -69,11 +69,14 @@ def test_our_product_is_right(cpu):
             assert high << 32 | low == a * b % 2**64
 
 
-def test_a_misaligned_access_is_found_on_the_cpus_that_may_trap_it():
+def test_a_misaligned_access_faults_on_the_cortex_m0plus():
     device = CpuDevice("cortex-m0plus")
     with pytest.raises(EmulationError, match="in misaligned_load"):
         device.call("misaligned_load", device.allocate(8) + 2)
 
+
+@pytest.mark.long
+def test_a_misaligned_access_is_found_on_risc_v_which_may_trap_it():
     device = CpuDevice("rv32imac")
     recorder = FlowRecorder(device)
     device.call("misaligned_load", device.allocate(8) + 2)

@@ -21,8 +21,9 @@ from support.decapsulation import (
     run,
     run_program,
 )
+from support.long import long
 
-SHARES = [2, 3, 4, 8]
+SHARES = [2, 3, long(4), long(8)]
 
 
 @pytest.mark.parametrize("shares", SHARES)

@@ -26,7 +26,7 @@ DECISIONS = (
     [
         ("ml-dsa-65", "bad-signature"),
         ("falcon-1024", "changed-image"),
-        ("falcon-1024", "old-image"),
+        long("falcon-1024", "old-image"),
         ("falcon-1024", "borrowed-voucher"),
     ],
 )
@@ -137,6 +137,7 @@ def test_a_listed_hit_can_be_replayed_with_other_keys(capsys):
     assert "forgery-booted: it jumped" in done.stdout
 
 
+@pytest.mark.long
 def test_no_return_to_another_place_in_the_swap_uses_a_keystream_twice():
     campaign = Campaign(bare_metal(), "permanent-install", Coverage(16, "ets_copy$|move_stride"))
     returns = 0

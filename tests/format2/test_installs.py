@@ -137,6 +137,7 @@ def built_with(**options):
     return build(PROJECT, "host", signature="falcon-512", shares=2, **options) / "host-device"
 
 
+@pytest.mark.long
 def test_a_build_without_format_1_or_deltas(make_device):
     old = product().factory()
     device = make_device(SMALL, image=old, program=built_with(formats=2, deltas=0))

@@ -50,6 +50,7 @@ def test_a_revert_erases_the_receipt_of_a_confirmation(make_device):
     assert not device.holds(token[8:], "state")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("revoking", [True, False], ids=["as documented", "control"])
 @pytest.mark.parametrize("trick", ["co-signs", "adds it first"])
 def test_a_thief_does_not_become_the_root_when_the_algorithm_changes(make_device, trick, revoking):

@@ -11,6 +11,7 @@ from etslab.product import KeyedProduct, edited, firmware
 from sign_update.layout import area_name
 from sign_update.package.payload import Patch
 from support.host import EVERYTHING, after_each_cut, boot_with_a_weak_end
+from support.long import long
 
 IMAGES = range(3)
 ABSENT = "no-package"
@@ -31,10 +32,11 @@ def release(target, version="2.0.0", **options):
     return product().seal(draft(target, version, **options))
 
 
-@pytest.fixture
-def device(make_device):
+@pytest.fixture(params=["host", long("sanitized")])
+def device(request, make_device):
     """Images 0 and 1 are at 1.0.0, and image 2 is absent."""
-    return make_device(EVERYTHING, of=product(), others=[draft(1, "1.0.0").package()])
+    other = draft(1, "1.0.0").package()
+    return make_device(EVERYTHING, of=product(), others=[other], target=request.param)
 
 
 def versions(device):
@@ -301,7 +303,7 @@ def test_other_images_wait_for_a_bootloader(device):
 @pytest.fixture
 def dual(make_device):
     other = draft(1, "1.0.0").package()
-    return make_device(Flash(bank=8 * KIB, images=2), of=product(), others=[other])
+    return make_device(Flash(bank=8 * KIB, images=2), of=product(), others=[other], target="host")
 
 
 def test_a_members_weak_journal_leaves_no_brick_and_no_mixed_set(dual):
@@ -333,6 +335,6 @@ def test_another_images_lost_state_is_no_trial(dual):
 def test_an_image_that_a_set_leaves_with_too_few_signers_meets_no_dependency(make_device):
     keyed = KeyedProduct.make(*["falcon-512"] * 4, threshold=2, format=2)
     app, other = (keyed.draft("1.0.0", by=[0, 1], target=target).package() for target in (0, 1))
-    device = make_device(EVERYTHING, of=keyed, image=app, others=[other])
+    device = make_device(EVERYTHING, of=keyed, image=app, others=[other], target="host")
     revoking = keyed.draft("2.0.0", by=[2, 3], revoke=[0], needs={1: "1"})
     assert refusals(device, keyed.seal(revoking)) == {0: "unmet-dependency"}

@@ -31,6 +31,7 @@ def test_the_longest_update_and_its_revert_fit_one_bank(make_device):
     assert device.erase_counts("state") == [0] * 8 + [1] * 8
 
 
+@pytest.mark.long
 def test_ten_thousand_updates(make_device):
     flash = Flash(sector=1 * KIB, slot=3 * KIB, bank=4 * KIB)
     device = make_device(flash, image=product().factory(size=1), target="host")

@@ -26,6 +26,7 @@ def test_errors_logs_and_flash_accesses_do_not_depend_on_the_firmware(host):
     assert accidents(host, map(script, range(total))) <= total // 50
 
 
+@pytest.mark.long
 def test_instruction_counts_do_not_depend_on_the_firmware(host):
     """Emulation is slow, so it runs only scripts in which some boot ends in a new way."""
 

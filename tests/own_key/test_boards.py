@@ -70,6 +70,7 @@ def test_the_seed_is_a_hash_of_two_samples():
     assert seed == sha3_512(b"".join(samples)).digest()[:32]
 
 
+@pytest.mark.long
 def test_an_x_wing_key_works():
     product = BuiltProduct(kem="x-wing")
     device = EmulatedDevice(product.board, image_of(product), counting=False)

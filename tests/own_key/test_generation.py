@@ -18,6 +18,7 @@ from sign_update.areas import cells
 from sign_update.areas.key import key_area
 from sign_update.keys import PublicKey
 from support.decapsulation import Q, decapsulate, decode_secret_vector, run
+from support.long import long
 
 
 def generate(kem, shares, seeds, masks=bytes(32)):
@@ -38,7 +39,7 @@ def vector_in(area, rank, shares):
     return [sum(column) % Q for column in columns]
 
 
-@pytest.mark.parametrize("shares", [2, 3, 8])
+@pytest.mark.parametrize("shares", [2, 3, long(8)])
 @pytest.mark.parametrize(("kem", "rank"), [(ML_KEM_768, 3), (ML_KEM_1024, 4)], ids=["768", "1024"])
 def test_nists_seeds_give_nists_keys(shared, kem, rank, shares):
     groups = json.loads((shared / "vectors/acvp/ML-KEM-keyGen-FIPS203.json").read_text())

@@ -192,6 +192,7 @@ def mixed(make_device, format_1_build, tmp_path):
     return mixed
 
 
+@pytest.mark.long
 def test_a_bootloader_without_format_2(mixed, site, offer, plan):
     device = mixed("host-device")
     first = replace(plan, format=1, patches=[])
@@ -211,6 +212,7 @@ def test_a_bootloader_without_format_2(mixed, site, offer, plan):
     assert device.poll().result == "up-to-date"
 
 
+@pytest.mark.long
 def test_two_releases_that_fail_in_turn_wait_for_an_interval(mixed, site, offer, plan, product):
     """Each one's outcome takes the place of the other's."""
     device = mixed("host-device")
@@ -235,6 +237,7 @@ def test_a_forged_format_cannot_block_a_version(device, site, offer, plan, produ
     assert installs(device)
 
 
+@pytest.mark.long
 def test_a_client_without_format_2(mixed, site, offer, plan, format_1_build):
     def links_patches(folder):
         [code] = folder.rglob("download.c.o")

@@ -19,6 +19,7 @@ from sign_update.cli import main, releases
 from sign_update.image.memory import load_memory
 from sign_update.trust.policy import History
 from support.emulated import EmulatedDevice
+from support.long import long
 from support.tool import make_key, sign, sign_arguments, sign_update
 
 BOARD = api.load_board("nrf52840dk")
@@ -181,14 +182,16 @@ def _keys(_folder):
         make_key(name, algorithm)
 
 
-def test_it_foretells_the_device_down_to_the_error():
+@pytest.mark.parametrize("descriptions", [4, long(DESCRIPTIONS)])
+def test_it_foretells_the_device_down_to_the_error(descriptions):
     seen = collections.Counter()
-    for seed in range(DESCRIPTIONS):
+    for seed in range(descriptions):
         for said, done in outcomes(seed):
             assert said == done, f"seed {seed}:\n{Path('product.toml').read_text()}"
             seen[done] += 1
-    assert set(seen) == {None, *ERRORS.split()}
-    assert seen[None] > seen.total() / 4
+    if descriptions == DESCRIPTIONS:
+        assert set(seen) == {None, *ERRORS.split()}
+    assert seen.total() / 4 < seen[None] < seen.total()
 
 
 def test_it_would_notice_a_setting_that_verify_ignores(monkeypatch):

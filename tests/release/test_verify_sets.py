@@ -32,7 +32,8 @@ def test_it_foretells_each_member_of_a_set():
     seen = Counter()
     for draw in map(random.Random, range(8)):
         others = [PRODUCT.draft("2", target=1).package()] * (draw.random() < 0.8)
-        with HostDevice(PRODUCT, PRODUCT.factory("2"), Flash(images=2), others=others) as device:
+        image, flash = PRODUCT.factory("2"), Flash(images=2)
+        with HostDevice(PRODUCT, image, flash, others=others, target="host") as device:
             for around in range(3, 11):
                 targets = draw.choice([[0], [1], [0, 1], [0, 1]])
                 members = [some_release(draw, target, around) for target in targets]

@@ -25,8 +25,8 @@ ENTROPY_SIZE = 4096
 
 
 def case(cpu, *more):
-    """The Cortex-M7 runs the M33's kernels, so its tests are among the long ones."""
-    return (long if cpu == "cortex-m7" else pytest.param)(cpu, *more)
+    """`make test` takes one CPU for the tuned code and one for the portable. The rest are long."""
+    return (pytest.param if cpu in (TUNED[0], PORTABLE[0]) else long)(cpu, *more)
 
 
 @pytest.fixture(scope="session", params=[case(cpu) for cpu in TUNED + PORTABLE])

@@ -1,5 +1,6 @@
 """The drivers of tests/decapsulation/native, under ASan and UBSan."""
 
+import functools
 import hashlib
 import json
 import random
@@ -8,7 +9,7 @@ import struct
 import subprocess
 from typing import NamedTuple
 
-from etslab.build import ROOT, build
+from etslab.build import ROOT, compile_in, configure
 from etslab.leakage.device import SEAL
 
 Q = 3329
@@ -23,9 +24,16 @@ class Reply(NamedTuple):
     secrets: bytes
 
 
+@functools.cache
+def _program(name):
+    folder = configure(ROOT, "tests/decapsulation/native", "sanitized")
+    compile_in(folder, name)
+    return folder / name
+
+
 def run_program(name, data, *arguments):
-    program = build("tests/decapsulation/native", "sanitized") / name
-    result = subprocess.run([program, *arguments], input=data, capture_output=True, check=False)
+    command = [_program(name), *arguments]
+    result = subprocess.run(command, input=data, capture_output=True, check=False)
     assert result.returncode == 0, result.stderr.decode()
     return result.stdout
 

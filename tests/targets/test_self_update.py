@@ -166,6 +166,7 @@ def test_a_new_bootloader_cannot_erase_stage_0_or_the_way_back(product, old):
     machine.chip.write(NVMC_ERASEPAGE, product.board.areas["storage"].address)  # the control
 
 
+@pytest.mark.long
 def test_a_watchdog_that_the_application_left_running_is_fed_throughout(product, old):
     changed = old + b"a change"
     one_second = store(WDT_CRV, 32767) + store(WDT_START, 1)

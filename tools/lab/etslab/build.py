@@ -18,10 +18,9 @@ Cpu = Literal["cortex-m4", "cortex-m33", "cortex-m7", "cortex-m0plus", "rv32imac
 Target = Literal["host", "sanitized", "fuzzer", Cpu]
 
 _SANITIZE = "-O1 -g1 -fno-sanitize-recover=all -fsanitize=address,undefined"
-_QUICK = f"-DCMAKE_PROJECT_INCLUDE={ROOT}/tools/lab/unoptimised_logic.cmake"
 _TOOLCHAINS: dict[Target, list[str]] = {
-    "host": [_QUICK, "-DCMAKE_C_FLAGS=-O2 -g1 -fPIC"],
-    "sanitized": [_QUICK, f"-DCMAKE_C_FLAGS={_SANITIZE}"],
+    "host": ["-DCMAKE_C_FLAGS=-O2 -g1 -fPIC"],
+    "sanitized": [f"-DCMAKE_C_FLAGS={_SANITIZE}"],
     "fuzzer": ["-DCMAKE_C_COMPILER=clang", f"-DCMAKE_C_FLAGS={_SANITIZE},fuzzer-no-link"],
     **{cpu: [f"-DCMAKE_TOOLCHAIN_FILE={{tree}}/cmake/{cpu}.cmake"] for cpu in get_args(Cpu)},
 }
@@ -82,14 +81,14 @@ def configure(tree: Path, project: str, target: Target, **options: str | int) ->
         if not (folder / "build.ninja").exists():
             common = ["-GNinja", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
             common += [f"-DETS_PYTHON={sys.executable}"]
-            common += [option.replace("{tree}", str(tree)) for option in _TOOLCHAINS[target]]
+            common += [option.format(tree=tree) for option in _TOOLCHAINS[target]]
             if counted:
                 common[-1] += " --coverage"  # the last option is the compiler's flags
             _run("cmake", "-S", project, "-B", folder, *common, *defines, cwd=tree)
     return folder
 
 
-def compile_in(folder: Path, *sources: Path) -> None:
-    """Compile these files of a configured build. With none, finish the whole build."""
+def compile_in(folder: Path, *goals: str) -> None:
+    """Make these of Ninja's targets in a configured build. With none, make them all."""
     with FileLock(folder / "lock"):
-        _run("ninja", *(f"{source}^" for source in sources), cwd=folder)
+        _run("ninja", *goals, cwd=folder)

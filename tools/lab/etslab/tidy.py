@@ -21,6 +21,9 @@ ZEPHYR_ONLY = re.compile(
     r"bootloader/port/(zephyr/|chips/(?!nrf53|stm32h5))|app/(src|lib/zephyr)/|boards/.*/zephyr/"
 )
 
+# For code that no device runs, the analyser follows a ninth of the paths that it would.
+_FEWER_PATHS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=25000"]
+
 Options = dict[str, str | int]
 
 _ALL = "ml-dsa-44,ml-dsa-65,ml-dsa-87,falcon-512,falcon-1024,ecdsa-p256,ed25519"
@@ -77,8 +80,8 @@ def _arm_flags() -> list[str]:
 
 class _Compiled(NamedTuple):
     folder: Path
-    name: Path
-    """The file as that build spells it."""
+    goal: str
+    """Ninja's name for the file's object."""
     flags: list[str]
 
 
@@ -95,8 +98,8 @@ def _first_builds(folders: Iterable[Path]) -> dict[Path, _Compiled]:
             )
             flags = [part for flag in kept for part in flag.split("\0")]
             flags += arm * ("eabi" in compiler)
-            name = Path(entry["file"])
-            found.setdefault(name.resolve(), _Compiled(folder, name, flags))
+            source = entry["file"]
+            found.setdefault(Path(source).resolve(), _Compiled(folder, f"{source}^", flags))
     return found
 
 
@@ -104,10 +107,12 @@ def _check(path: Path, compiled: _Compiled | None) -> str:
     if compiled is None:
         return f"{path}: no build in {Path(__file__).name} compiles it\n"
     try:
-        compile_in(compiled.folder, compiled.name)
+        compile_in(compiled.folder, compiled.goal)
     except BuildError as error:
         return str(error)
     command = ["clang-tidy", "--quiet", str(path), "--", *compiled.flags]
+    if path.relative_to(ROOT).parts[0] in ("tests", "tools"):
+        command += _FEWER_PATHS
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return (done.stdout or done.stderr) if done.returncode else ""
 
