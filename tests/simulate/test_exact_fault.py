@@ -4,6 +4,8 @@ Each changes something that both passes of the gate share: the hash of the body,
 what was found of the update. The first release, where it has the same code, is the control.
 """
 
+from array import array
+
 import pytest
 from unicorn import UC_HOOK_CODE
 
@@ -104,10 +106,11 @@ def test_findings_that_an_outsider_made_up_commit_no_marks(nrf):
     application.upload(nrf.board, machine.flash, nrf.release("2.0.0"), permanent=True)
 
     def to_a_higher_sequence_number(registers, spare):
-        findings = bytes(machine.uc.mem_read(registers["r3"], 512))
-        genuine, highest = (2 << 56).to_bytes(8, "little"), b"\xff" * 8
-        assert findings.count(genuine) == 1
-        machine.uc.mem_write(spare, findings.replace(genuine, highest))
+        # By whole numbers, since zeros and then a digest's first byte can spell it too.
+        findings = array("Q", machine.uc.mem_read(registers["r3"], 512))
+        assert findings.count(2 << 56) == 1
+        findings[findings.index(2 << 56)] = 2**64 - 1
+        machine.uc.mem_write(spare, findings.tobytes())
         machine.set_register("r3", spare)
 
     stop = boot_with_an_argument_moved(
