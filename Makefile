@@ -27,6 +27,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 CAMPAIGNS := bench deltas leakage faults power-cuts kems fleet-bench fleet-rollout
 .PHONY: help demo firmware sbom coverage test lint format test-zephyr clean $(CAMPAIGNS)
+.NOTPARALLEL: # apt and pip must run one at a time
 
 help:
 	@echo 'make demo       sign, update and boot an emulated device'
@@ -39,7 +40,7 @@ help:
 	@echo '                  QUICK_BOOT=$(QUICK_BOOT) (0 or 1; if empty, 1 where the board locks the state)'
 	@echo '                  STAGE0=$(STAGE0) (0 or 1; if empty, 1 where the map has one, unless FORMATS=1)'
 	@echo 'make sbom       build/BOARD/bootloader.cdx.json: what that firmware links'
-	@echo 'make test       the linters and the tests; ARGS="-m long" for the slowest ones'
+	@echo 'make test       the linters and the tests; ARGS="-m long" for those that CI leaves out'
 	@echo 'make coverage   the lines of the tool and of the C core that the tests run'
 	@echo 'make lint       the quick linters; `make format` mends the layout'
 	@echo 'make test-zephyr ZEPHYR_BUILD=DIR   update scenarios on a finished Zephyr build'

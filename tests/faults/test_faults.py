@@ -68,7 +68,6 @@ def test_no_fault_takes_a_delta_for_another_base_to_the_key():
     assert tally.counts["faults"] > 200
 
 
-@pytest.mark.long
 def test_the_staging_without_its_veil_has_a_hit():
     control = CONTROLS["no-veil"]
     campaign = Run.of_control(control, Coverage()).campaign()

@@ -12,7 +12,7 @@ from support.host import install, product
 from support.long import long
 
 
-@pytest.mark.parametrize("index", [0, long(1), long(2), 3, long(4), 5, 7, 8])
+@pytest.mark.parametrize("index", [long(0), 1, long(2), 3, long(4), 5, 7, 8])
 def test_no_cut_does_harm(index):
     case = FORMAT_1[index]
     usual = (case.mode, case.kem) == ("swap", "ml-kem-768") and index != 3

@@ -30,7 +30,7 @@ BUILDS = {
     "keyless": {"kem": "none", "mode": "overwrite"},
 }
 CONFIG = ["--config", "product.toml"]
-DESCRIPTIONS, RELEASES = 12, 6
+FEW, DESCRIPTIONS, RELEASES = 4, 12, 6
 ERRORS = """
     too-large untrusted-signer bad-signature too-few-signatures revocation-not-allowed rollback
     wrong-vendor wrong-class wrong-recipient not-encrypted bad-digest
@@ -182,7 +182,7 @@ def _keys(_folder):
         make_key(name, algorithm)
 
 
-@pytest.mark.parametrize("descriptions", [4, long(DESCRIPTIONS)])
+@pytest.mark.parametrize("descriptions", [FEW, long(DESCRIPTIONS)])
 def test_it_foretells_the_device_down_to_the_error(descriptions):
     seen = collections.Counter()
     for seed in range(descriptions):
@@ -196,5 +196,5 @@ def test_it_foretells_the_device_down_to_the_error(descriptions):
 
 def test_it_would_notice_a_setting_that_verify_ignores(monkeypatch):
     monkeypatch.setattr("sign_update.cli.product.Product.history", lambda *_: History())
-    pairs = (pair for seed in range(DESCRIPTIONS) for pair in outcomes(seed))
+    pairs = (pair for seed in range(FEW) for pair in outcomes(seed))
     assert any(said is None and done is not None for said, done in pairs)
