@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+/* Stands in for a spoiled piece. An image would still pass its digest if the piece was just that,
+ * and so tell an outsider where it has such bytes. Hence a byte that nothing pads with. */
+#define FILLER 0x97
+
 static ets_status load(ets_stream_reader *reader, uint32_t start, uint32_t size)
 {
     reader->held = 0;
@@ -41,7 +45,7 @@ ets_status ets_stream_read_anyway(ets_stream_reader *reader, uint32_t offset, ui
     if (status != ETS_ERR_DIGEST) {
         return status;
     }
-    memset(out, 0, size);
+    memset(out, FILLER, size);
     return ETS_OK;
 }
 

@@ -18,8 +18,8 @@ typedef struct {
 ETS_MUST_CHECK ets_status ets_stream_read(ets_stream_reader *reader, uint32_t offset, uint8_t *out,
                                           size_t size);
 
-/* The same, but what is not genuine reads as zeros: for a copy that must reach its end, and is then
- * checked. */
+/* The same, but what is not genuine reads as a filler: for a copy that must reach its end, and is
+ * then checked. */
 ETS_MUST_CHECK ets_status ets_stream_read_anyway(ets_stream_reader *reader, uint32_t offset,
                                                  uint8_t *out, size_t size);
 

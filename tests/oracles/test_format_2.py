@@ -3,12 +3,14 @@
 Writes between boots are what any slot allows. Those during a boot stand for external flash.
 """
 
+from dataclasses import replace
+
 import pytest
 
 from etslab.build import ROOT, build
 from support.oracles import twins
 from support.oracles.rigs import BOARD, EmulatedRig, HostRig
-from support.oracles.scripts import FORMAT_2, NEW, OLD, STAGED, Boot, Flip, Script, script
+from support.oracles.scripts import FORMAT_2, HEADER, NEW, OLD, STAGED, Boot, Flip, Script, script
 from support.oracles.twins import SCALE, accidents
 
 SCRIPTS = 45
@@ -37,6 +39,22 @@ def test_the_scripts_reach_every_operation_and_the_staged_image(setting):
     endings = [event for event in events if isinstance(event, tuple)]
     assert [ending[-1] for ending in endings] == ["booting 2.0.0", "booting 1.0.0"]
     assert all(f"e4:{base}+0" in events for base in setting.bases[STAGED:])
+
+
+@pytest.mark.parametrize("filling", ["zeros", "erased"])
+def test_a_spoiled_piece_does_not_tell_whether_it_was_padding(filling):
+    """If what stands in for the piece were the same padding, that twin alone would install."""
+    setting = FORMAT_2["full"]
+    last_byte = Flip(setting.stride + HEADER + setting.body_sizes[0][NEW] - 1, b"\1")
+    reverts = 0
+    with HostRig(ROOT, setting) as rig:
+        for cut in range(1, setting.install, 4):
+            spoiling = replace(
+                script_of(setting, Boot(cut=cut), Boot((last_byte,))), filling=filling
+            )
+            assert not twins.leaks(rig, spoiling), cut
+            reverts += "reverted 2.0.0: bad-digest" in twins.observe(rig, spoiling)[0][-1]
+    assert reverts
 
 
 def test_control_a_decoder_that_is_given_changed_pieces_leaks():
