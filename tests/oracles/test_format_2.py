@@ -28,7 +28,7 @@ def script_of(setting, *boots):
 def test_errors_logs_and_flash_accesses_do_not_depend_on_the_firmware(setting):
     total = SCRIPTS * SCALE
     with HostRig(ROOT, setting) as rig:
-        assert accidents(rig, (script(n, setting) for n in range(total))) <= total // 20
+        assert accidents(rig, (script(n, setting) for n in range(total))) <= 3 + total // 50
 
 
 @each_setting
