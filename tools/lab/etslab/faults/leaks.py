@@ -91,6 +91,7 @@ class Secrets:
         sectors = [emulator.read(at, SECTOR) for at in range(0, len(emulator.flash), SECTOR)]
         sectors += [package.image_header for package in device.genuine]
         used = b"".join(each for each in sectors if each.strip(b"\xff")) + bytes(8) + b"\xff" * 8
+        used += b"\x97" * 8  # what stands in for a spoiled piece
         self._known = Pieces([used, *map(device.body, device.genuine)])
         """All that a read which went astray could have brought into a buffer."""
         self._public_words = Pieces(
